@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+# Tests and benchmarks start many interpreters, which would each compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+NATIVE := $(shell find native -type f)
+CXX_FILES = $(shell find native tests benchmarks -name '*.cpp' -o -name '*.h')
+
+.PHONY: quickstart test lint format schemas wheel-check
+
+quickstart: .venv/installed
+	$(BIN)/dnmetis apply scenarios/quickstart.yaml
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+
+format:
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+	$(BIN)/clang-format -i $(CXX_FILES)
+
+schemas: .venv/installed
+	$(BIN)/python -m dnmetis_orch.report.schemas schemas
+
+wheel-check: .venv/installed-dev
+	bash .ci/wheel-check
+
+.venv/tools:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'scikit-build-core>=1.2' 'nanobind>=3.1' cmake ninja
+	touch $@
+
+# Without build isolation, a C++ edit rebuilds only what it touches.
+INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pip install --quiet --no-build-isolation
+
+.venv/installed: .venv/tools pyproject.toml $(NATIVE)
+	$(INSTALL) -e .
+	touch $@
+
+.venv/installed-dev: .venv/tools pyproject.toml $(NATIVE)
+	$(INSTALL) --config-settings=cmake.define.DNMETIS_WERROR=ON -e '.[dev]'
+	touch $@ .venv/installed

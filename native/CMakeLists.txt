@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.20)
+project(dnmetis LANGUAGES CXX)
+
+option(DNMETIS_WERROR "Treat warnings as errors" OFF)
+set(DNMETIS_SANITIZE "" CACHE STRING "A value for -fsanitize=")
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+find_package(Threads REQUIRED)
+if(DNMETIS_SANITIZE)
+  add_compile_options(-fsanitize=${DNMETIS_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
+  add_link_options(-fsanitize=${DNMETIS_SANITIZE})
+endif()
+
+add_library(common INTERFACE)
+target_include_directories(common INTERFACE include)
+target_compile_options(common INTERFACE -Wall -Wextra $<$<BOOL:${DNMETIS_WERROR}>:-Werror>)
+target_link_libraries(common INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
+add_library(core STATIC ${core_sources})
+target_include_directories(core PUBLIC core)
+target_link_libraries(core PUBLIC common)
+
+file(GLOB acl_sources CONFIGURE_DEPENDS acl/*.cpp)
+add_library(dnmetis_acl MODULE ${acl_sources})
+target_link_libraries(dnmetis_acl PRIVATE common)
+
+# Not named libascendcl.so until it is laid out as a toolkit, so nothing finds it by accident.
+file(GLOB emulator_sources CONFIGURE_DEPENDS emulator/*.cpp)
+add_library(dnmetis_emulator MODULE ${emulator_sources})
+target_include_directories(dnmetis_emulator PRIVATE acl)
+target_link_libraries(dnmetis_emulator PRIVATE common)
+
+if(SKBUILD)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(nanobind CONFIG REQUIRED)
+  nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS bindings/module.cpp)
+  target_link_libraries(_core PRIVATE core)
+  install(TARGETS _core LIBRARY DESTINATION dnmetis_orch)
+  install(TARGETS dnmetis_acl dnmetis_emulator LIBRARY DESTINATION dnmetis_orch/lib)
+  install(FILES include/dnmetis_backend.h DESTINATION dnmetis_orch/include)
+endif()

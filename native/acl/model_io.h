@@ -1,0 +1,43 @@
+// What a loaded model takes and gives, and the gears that it was compiled for.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "shim.h"
+
+namespace acl {
+
+using Dims = std::vector<int64_t>;
+
+struct Port {
+  std::string name;
+  size_t index;  // in ACL's list, which may hold the gear input too
+  DataType type;
+  dnm_shape declared;
+  size_t reported_bytes;     // of the largest gear; can be 0 with shape ranges
+  std::string image_format;  // set where static AIPP takes raw image bytes
+};
+
+enum class ShapeKind { kStatic, kBatchGears, kImageGears, kDimsGears, kRange };
+
+struct ModelIo {
+  ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc);
+
+  // The setter's arguments for these input shapes; throws, listing the gears, if there is none.
+  Dims gear_for(const dnm_shape* shapes) const;
+  bool has_gears() const { return !gears.empty(); }
+
+  std::vector<Port> inputs, outputs;
+  ShapeKind kind = ShapeKind::kStatic;
+  std::vector<Dims> gears;
+  size_t gear_input = 0, gear_input_bytes = 0;
+  bool outputs_vary = false;  // their shapes are known only after each execute
+};
+
+dnm_shape to_shape(const aclmdlIODims& dims);
+bool is_free(const dnm_shape& shape);
+size_t byte_size(const dnm_shape& shape, const DataType& type);
+void require_fit(const Port& input, const dnm_shape& shape);
+
+}  // namespace acl

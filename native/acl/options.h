@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dnmetis_backend.h"
+
+namespace acl {
+
+struct Options {
+  explicit Options(const dnm_config& config);
+
+  // Room for an output whose size ACL cannot tell before the run.
+  size_t room_for_output(size_t index) const;
+
+  std::string libraries = "libascendcl.so";
+  std::string acl_json;
+  int malloc_policy = 0;
+  std::vector<size_t> output_bytes{size_t{16} << 20};
+};
+
+}  // namespace acl

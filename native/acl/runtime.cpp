@@ -1,0 +1,63 @@
+#include "runtime.h"
+
+#include <mutex>
+#include <optional>
+#include <set>
+
+namespace acl {
+namespace {
+
+struct Runtime {
+  std::mutex mutex;
+  std::optional<Library> library;
+  std::string libraries, acl_json;
+  bool started = false, stopped = false, ours_to_finalize = false;
+  std::set<int32_t> devices;  // kept set between models: the first set takes seconds
+} runtime;
+
+}  // namespace
+
+const Library& start_runtime(const Options& options, int32_t device, char* activity) {
+  const std::lock_guard lock(runtime.mutex);
+  if (runtime.stopped) throw std::runtime_error("AscendCL was finalized; it starts once a process");
+  if (!runtime.library) {
+    runtime.library = load_library(options.libraries);
+    runtime.libraries = options.libraries;
+  }
+  const Caller acl(*runtime.library, activity);
+  if (!runtime.started) {
+    const char* json = options.acl_json.empty() ? nullptr : options.acl_json.c_str();
+    runtime.ours_to_finalize =
+        acl.succeeded("aclInit", ACL_VALUE(acl, aclInit, json), {kRepeatInitialize});
+    runtime.acl_json = runtime.ours_to_finalize ? options.acl_json : "";
+    runtime.started = true;
+  }
+  if (options.libraries != runtime.libraries ||
+      (!options.acl_json.empty() && options.acl_json != runtime.acl_json)) {
+    throw std::runtime_error(
+        "AscendCL is already running with another toolkit or acl.json; use a new process");
+  }
+  if (runtime.devices.count(device) == 0) {
+    ACL_CHECK(acl, aclrtSetDevice, device);
+    runtime.devices.insert(device);
+  }
+  return *runtime.library;
+}
+
+void stop_runtime(char* activity) {
+  const std::lock_guard lock(runtime.mutex);
+  if (!runtime.started || runtime.stopped) return;
+  runtime.stopped = true;
+  const Caller acl(*runtime.library, activity);
+  Teardown teardown;
+  for (int32_t device : runtime.devices) {
+    teardown.attempt([&] { ACL_CHECK(acl, aclrtResetDevice, device); });
+  }
+  if (runtime.ours_to_finalize) {
+    teardown.attempt(
+        [&] { acl.succeeded("aclFinalize", ACL_VALUE(acl, aclFinalize), {kRepeatFinalize}); });
+  }
+  teardown.finish();
+}
+
+}  // namespace acl

@@ -1,0 +1,245 @@
+// Translation between Python and the core. The GIL is released around every call that can reach a
+// backend, since a backend may call into Python from another thread.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "lookup.h"
+#include "loops.h"
+
+namespace nb = nanobind;
+using namespace dnm;
+using namespace nb::literals;
+
+namespace {
+
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+using Dims = std::vector<int64_t>;
+using Timings = nb::ndarray<int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using Latencies = nb::ndarray<int64_t, nb::shape<-1, 3>, nb::c_contig, nb::device::cpu>;
+using Bytes = nb::ndarray<nb::numpy, uint8_t, nb::ndim<1>>;
+
+// Vendors' messages and tensor names need not be valid UTF-8.
+nb::str text(const char* raw) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(raw, std::strlen(raw), "replace"));
+}
+
+std::vector<dnm_shape> to_shapes(const std::vector<Dims>& all) {
+  std::vector<dnm_shape> shapes;
+  for (const Dims& dims : all) {
+    if (dims.size() > DNM_MAX_RANK) throw BackendError("a shape has too many dims");
+    shapes.push_back({dims.size(), {}});
+    std::copy(dims.begin(), dims.end(), shapes.back().dims);
+  }
+  return shapes;
+}
+
+nb::tuple to_tuple(const dnm_shape& shape) {
+  nb::list dims;
+  for (size_t i = 0; i < shape.rank; ++i) dims.append(shape.dims[i]);
+  return nb::tuple(dims);
+}
+
+nb::list describe(const dnm_tensor* tensors, size_t count) {
+  nb::list result;
+  for (const dnm_tensor* tensor = tensors; tensor != tensors + count; ++tensor) {
+    result.append(
+        nb::make_tuple(text(tensor->name), tensor->dtype, to_tuple(tensor->shape), tensor->bytes));
+  }
+  return result;
+}
+
+// The bytes of a contiguous array of any dtype, never a copy.
+class Borrowed {
+ public:
+  Borrowed() = default;
+  Borrowed(nb::handle array, int flags) { take(array, flags); }
+  Borrowed(const Borrowed&) = delete;
+  ~Borrowed() { PyBuffer_Release(&view_); }
+  void take(nb::handle array, int flags) {
+    if (PyObject_GetBuffer(array.ptr(), &view_, flags) != 0) throw nb::python_error();
+  }
+  void* data() const { return view_.buf; }
+  size_t size() const { return static_cast<size_t>(view_.len); }
+
+ private:
+  Py_buffer view_{};
+};
+
+// One array for each tensor, each of exactly the tensor's size.
+class BorrowedTensors {
+ public:
+  BorrowedTensors(const nb::list& arrays, const dnm_tensor* tensors, size_t count, int flags)
+      : views_(count), pointers_(count) {
+    if (arrays.size() != count) throw nb::value_error("one array is needed for each tensor");
+    for (size_t i = 0; i < count; ++i) {
+      views_[i].take(arrays[i], flags);
+      pointers_[i] = views_[i].data();
+      if (views_[i].size() == tensors[i].bytes) continue;
+      throw nb::value_error(("'" + std::string(tensors[i].name) + "' takes " +
+                             std::to_string(tensors[i].bytes) + " bytes, not " +
+                             std::to_string(views_[i].size()))
+                                .c_str());
+    }
+  }
+  void* const* data() const { return pointers_.data(); }
+
+ private:
+  std::vector<Borrowed> views_;
+  std::vector<void*> pointers_;
+};
+
+// Returns the execute's duration. Without `outputs`, the results wait for fetch().
+int64_t infer(Session& session, const nb::list& inputs, const std::optional<nb::list>& outputs) {
+  const dnm_model& model = session.model();
+  const BorrowedTensors in(inputs, model.inputs, model.input_count, PyBUF_SIMPLE);
+  std::optional<BorrowedTensors> out;
+  if (outputs) {
+    if (session.outputs_vary()) throw nb::value_error("the outputs' sizes are not known yet");
+    out.emplace(*outputs, model.outputs, model.output_count, PyBUF_WRITABLE);
+  }
+  nb::gil_scoped_release unlocked;
+  session.copy_in(in.data());
+  const int64_t start = now_ns();
+  session.execute();
+  const int64_t execute_ns = now_ns() - start;
+  if (out) session.copy_out(out->data());
+  return execute_ns;
+}
+
+void bind_backend(nb::module_& module) {
+  static const nb::handle error = nb::exception<BackendError>(module, "BackendError").release();
+  nb::register_exception_translator([](const std::exception_ptr& raised, void*) {
+    try {
+      std::rethrow_exception(raised);
+    } catch (const BackendError& failure) {
+      PyErr_SetObject(error.ptr(), text(failure.what()).ptr());
+    }
+  });
+  nb::class_<Backend>(module, "Backend")
+      .def_static("load", &Backend::load, "library"_a, Unlocked())
+      .def_static("at",
+                  [](uintptr_t table, const std::string& origin) {
+                    return Backend(reinterpret_cast<const dnm_backend*>(table), origin);
+                  })
+      .def(
+          "shutdown",
+          [](const Backend& self, uintptr_t activity) {
+            self.shutdown(reinterpret_cast<char*>(activity));
+          },
+          "activity"_a = 0, Unlocked());
+}
+
+void bind_session(nb::module_& module) {
+  nb::class_<Session>(module, "Session")
+      .def(
+          "__init__",
+          [](Session* self, const Backend& backend, const std::string& model, int32_t device,
+             const std::map<std::string, std::string>& options, size_t slots, uintptr_t activity) {
+            nb::gil_scoped_release unlocked;
+            new (self) Session(backend,
+                               {model, device, options, slots, reinterpret_cast<char*>(activity)});
+          },
+          "backend"_a, "model"_a, "device"_a, "options"_a, "slots"_a = 0, "activity"_a = 0)
+      .def("close", &Session::close, Unlocked())
+      .def("fact", &Session::property, Unlocked())
+      .def_prop_ro("slots", &Session::slots)
+      .def_prop_ro("outputs_vary", &Session::outputs_vary)
+      .def("inputs", [](Session& s) { return describe(s.model().inputs, s.model().input_count); })
+      .def("outputs",
+           [](Session& s) { return describe(s.model().outputs, s.model().output_count); })
+      .def(
+          "reshape", [](Session& s, const std::vector<Dims>& all) { s.reshape(to_shapes(all)); },
+          Unlocked())
+      .def("infer", &infer, "inputs"_a, "outputs"_a.none())
+      .def("fetch", [](Session& self, const nb::list& outputs) {
+        const dnm_model& model = self.model();
+        const BorrowedTensors out(outputs, model.outputs, model.output_count, PyBUF_WRITABLE);
+        nb::gil_scoped_release unlocked;
+        self.copy_out(out.data());
+      });
+}
+
+void bind_request(nb::module_& module) {
+  nb::class_<Request>(module, "Request")
+      .def("__init__",
+           [](Request* self, std::shared_ptr<Session> session, const std::vector<Dims>& shapes) {
+             nb::gil_scoped_release unlocked;
+             new (self) Request(session, to_shapes(shapes));
+           })
+      .def(
+          "input", [](Request& r, size_t i) { return Bytes(r.input(i), {r.input_bytes(i)}); },
+          nb::rv_policy::reference_internal)
+      .def("output",
+           [](Request& r, size_t i) {
+             const dnm_tensor& tensor = r.produced().at(i);
+             r.session().model();  // refuses a closed session, whose buffers are gone
+             return nb::make_tuple(nb::bytes(static_cast<char*>(r.output(i)), tensor.bytes),
+                                   to_tuple(tensor.shape));
+           })
+      .def("poison_host", &Request::poison_host, Unlocked())
+      .def("poison", &Request::poison, Unlocked())
+      .def(
+          "run",
+          [](Request& self, uint8_t poison) {
+            self.poison(poison);
+            self.run();
+          },
+          "poison"_a, Unlocked());
+}
+
+void bind_loops(nb::module_& module) {
+  module.def(
+      "time_execute",
+      [](Request& request, size_t count, double seconds, const Timings& out) {
+        nb::gil_scoped_release unlocked;
+        return time_execute(request, {count, seconds}, out.data(), out.shape(0));
+      },
+      "request"_a, "count"_a, "seconds"_a, "out"_a.noconvert());
+  module.def(
+      "time_latency",
+      [](const std::vector<Request*>& requests, size_t count, double seconds,
+         const Latencies& out) {
+        nb::gil_scoped_release unlocked;
+        return time_latency(requests, {count, seconds},
+                            reinterpret_cast<LatencySample*>(out.data()), out.shape(0));
+      },
+      "requests"_a, "count"_a, "seconds"_a, "out"_a.noconvert());
+  module.def(
+      "time_throughput",
+      [](const std::vector<std::vector<Request*>>& lanes, size_t count, double seconds) {
+        const Throughput result = time_throughput(lanes, {count, seconds});
+        return std::pair(result.requests, result.elapsed_ns);
+      },
+      "lanes"_a, "count"_a, "seconds"_a, Unlocked());
+}
+
+void lookup(nb::handle table, size_t channels, bool planar, nb::handle image, nb::handle target) {
+  const Borrowed values(table, PyBUF_SIMPLE), in(image, PyBUF_SIMPLE), out(target, PyBUF_WRITABLE);
+  const size_t element_size = channels ? values.size() / (channels * 256) : 0;
+  if (element_size == 0 || in.size() % channels != 0 || out.size() != in.size() * element_size) {
+    throw nb::value_error("the table, the image and the target do not fit together");
+  }
+  nb::gil_scoped_release unlocked;
+  apply_lookup({values.data(), element_size, channels, planar}, static_cast<uint8_t*>(in.data()),
+               in.size() / channels, out.data());
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  nb::set_leak_warnings(false);  // a model held by a user's global is not a leak
+  bind_backend(module);
+  bind_session(module);
+  bind_request(module);
+  bind_loops(module);
+  module.def("lookup", &lookup, "table"_a, "channels"_a, "planar"_a, "image"_a, "target"_a);
+}

@@ -1,0 +1,39 @@
+#include "lookup.h"
+
+#include <stdexcept>
+
+namespace dnm {
+namespace {
+
+template <class Element, size_t kChannels>
+void translate(const Lookup& lookup, const uint8_t* __restrict image, size_t pixels, void* target) {
+  const auto* __restrict table = static_cast<const Element*>(lookup.table);
+  auto* __restrict out = static_cast<Element*>(target);
+  const size_t channel_step = lookup.planar ? pixels : 1;
+  const size_t pixel_step = lookup.planar ? 1 : kChannels;
+  for (size_t pixel = 0; pixel < pixels; ++pixel) {
+    for (size_t channel = 0; channel < kChannels; ++channel) {
+      out[channel * channel_step + pixel * pixel_step] =
+          table[channel * 256 + image[pixel * kChannels + channel]];
+    }
+  }
+}
+
+template <class Element>
+void translate(const Lookup& lookup, const uint8_t* image, size_t pixels, void* target) {
+  if (lookup.channels == 3) return translate<Element, 3>(lookup, image, pixels, target);
+  if (lookup.channels == 1) return translate<Element, 1>(lookup, image, pixels, target);
+  throw std::invalid_argument("an image has 1 or 3 channels");
+}
+
+}  // namespace
+
+void apply_lookup(const Lookup& lookup, const uint8_t* image, size_t pixels, void* target) {
+  if (lookup.element_size == 1) return translate<uint8_t>(lookup, image, pixels, target);
+  if (lookup.element_size == 2) return translate<uint16_t>(lookup, image, pixels, target);
+  if (lookup.element_size == 4) return translate<uint32_t>(lookup, image, pixels, target);
+  if (lookup.element_size == 8) return translate<uint64_t>(lookup, image, pixels, target);
+  throw std::invalid_argument("an image element has 1, 2, 4 or 8 bytes");
+}
+
+}  // namespace dnm

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace dnm {
+
+struct Lookup {
+  const void* table;  // [channels][256] elements
+  size_t element_size;
+  size_t channels;
+  bool planar;  // write channel by channel (CHW), not pixel by pixel (HWC)
+};
+
+// Normalises, converts and transposes an interleaved 8-bit image in one pass.
+void apply_lookup(const Lookup& lookup, const uint8_t* image, size_t pixels, void* target);
+
+}  // namespace dnm

@@ -1,0 +1,123 @@
+#include "loops.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+
+namespace dnm {
+namespace {
+
+int64_t deadline_after(double seconds) { return now_ns() + static_cast<int64_t>(seconds * 1e9); }
+
+struct LaneResult {
+  size_t requests;
+  int64_t start_ns, end_ns;
+};
+
+template <class More>
+size_t run_blocking(const std::vector<Request*>& requests, More more) {
+  size_t done = 0;
+  for (; more(done); ++done) requests[done % requests.size()]->run();
+  return done;
+}
+
+template <class More>
+size_t run_overlapped(const std::vector<Request*>& requests, More more) {
+  Session& session = requests.front()->session();
+  const size_t slots = session.slots();
+  size_t submitted = 0, done = 0;
+  const auto wait_until_in_flight = [&](size_t most) {
+    for (; submitted - done > most; ++done) session.wait(done % slots);
+  };
+  for (; more(submitted); ++submitted) {
+    Request& request = *requests[submitted % requests.size()];
+    if (!request.selected()) {
+      wait_until_in_flight(0);
+      request.select();
+    }
+    wait_until_in_flight(slots - 1);
+    request.submit(submitted % slots);
+  }
+  wait_until_in_flight(0);
+  return done;
+}
+
+}  // namespace
+
+size_t time_execute(Request& request, Minimum minimum, int64_t* elapsed_ns, size_t capacity) {
+  Session& session = request.session();
+  request.select();
+  request.copy_in();
+  const int64_t deadline = deadline_after(minimum.seconds);
+  size_t count = 0;
+  while (count < capacity) {
+    const int64_t start = now_ns();
+    session.execute();
+    const int64_t end = now_ns();
+    elapsed_ns[count++] = end - start;
+    if (count >= minimum.count && end >= deadline) break;
+  }
+  request.copy_out();
+  return count;
+}
+
+size_t time_latency(const std::vector<Request*>& requests, Minimum minimum, LatencySample* samples,
+                    size_t capacity) {
+  if (requests.empty()) throw BackendError("nothing to time");
+  const int64_t deadline = deadline_after(minimum.seconds);
+  size_t count = 0;
+  while (count < capacity) {
+    Request& request = *requests[count % requests.size()];
+    request.select();
+    const int64_t start = now_ns();
+    request.copy_in();
+    const int64_t copied = now_ns();
+    request.session().execute();
+    const int64_t executed = now_ns();
+    request.copy_out();
+    const int64_t end = now_ns();
+    samples[count++] = {copied - start, executed - copied, end - executed};
+    if (count >= minimum.count && end >= deadline) break;
+  }
+  return count;
+}
+
+Throughput time_throughput(const std::vector<std::vector<Request*>>& lanes, Minimum minimum) {
+  if (lanes.empty()) throw BackendError("nothing to time");
+  for (const auto& lane : lanes) {
+    if (lane.empty() || lane.size() < lane.front()->session().slots()) {
+      throw BackendError("each slot needs a request of its own");
+    }
+  }
+  const size_t share = std::max<size_t>(1, (minimum.count + lanes.size() - 1) / lanes.size());
+  const int64_t deadline = deadline_after(minimum.seconds);
+  std::atomic<bool> failed{false};
+  const auto more = [&](size_t started) {
+    return !failed.load(std::memory_order_relaxed) && (started < share || now_ns() < deadline);
+  };
+  const auto drive = [&](const std::vector<Request*>& lane) -> LaneResult {
+    try {
+      const int64_t start = now_ns();
+      const bool overlapped = lane.front()->session().slots() > 0;
+      const size_t done = overlapped ? run_overlapped(lane, more) : run_blocking(lane, more);
+      return {done, start, now_ns()};
+    } catch (...) {
+      failed = true;
+      throw;
+    }
+  };
+
+  std::vector<std::future<LaneResult>> others;
+  for (size_t i = 1; i < lanes.size(); ++i) {
+    others.push_back(std::async(std::launch::async, drive, std::cref(lanes[i])));
+  }
+  LaneResult total = drive(lanes.front());
+  for (auto& other : others) {
+    const LaneResult lane = other.get();
+    total = {total.requests + lane.requests, std::min(total.start_ns, lane.start_ns),
+             std::max(total.end_ns, lane.end_ns)};
+  }
+  return {total.requests, total.end_ns - total.start_ns};
+}
+
+}  // namespace dnm

@@ -1,0 +1,43 @@
+// The timed loops, the same for every backend. None allocates, logs or touches Python.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <vector>
+
+#include "request.h"
+
+namespace dnm {
+
+inline int64_t now_ns() {
+  const auto since_boot = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::nanoseconds>(since_boot).count();
+}
+
+// A loop ends when it has met both, or when its array is full.
+struct Minimum {
+  size_t count;
+  double seconds;
+};
+
+struct LatencySample {
+  int64_t copy_in_ns, execute_ns, copy_out_ns;
+};
+
+struct Throughput {
+  size_t requests;
+  int64_t elapsed_ns;
+};
+
+// Copies in once, times each execute, then copies out. Returns the number of samples.
+size_t time_execute(Request& request, Minimum minimum, int64_t* elapsed_ns, size_t capacity);
+
+// Times the three steps of one request after another, going round `requests`.
+size_t time_latency(const std::vector<Request*>& requests, Minimum minimum, LatencySample* samples,
+                    size_t capacity);
+
+// Drives each lane (the requests of one session) from its own thread, overlapping copies with
+// execution where the backend can. A lane needs at least as many requests as its session has slots.
+Throughput time_throughput(const std::vector<std::vector<Request*>>& lanes, Minimum minimum);
+
+}  // namespace dnm

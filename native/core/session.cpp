@@ -1,0 +1,127 @@
+#include "session.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdlib>
+#include <utility>
+
+namespace dnm {
+namespace {
+
+constexpr size_t kAlignment = 64;
+
+bool well_formed(const dnm_tensor* tensors, size_t count) {
+  return (count == 0 || tensors != nullptr) &&
+         std::all_of(tensors, tensors + count, [](const dnm_tensor& tensor) {
+           return tensor.name && tensor.dtype && tensor.shape.rank <= DNM_MAX_RANK;
+         });
+}
+
+bool well_formed(const dnm_model* model) {
+  return model != nullptr && model->struct_size >= offsetof(dnm_model, slots) + sizeof(size_t) &&
+         well_formed(model->inputs, model->input_count) &&
+         well_formed(model->outputs, model->output_count);
+}
+
+bool has_free_output(const dnm_model& model) {
+  return std::any_of(model.outputs, model.outputs + model.output_count, [](const dnm_tensor& out) {
+    const dnm_shape& shape = out.shape;
+    return std::any_of(shape.dims, shape.dims + shape.rank, [](int64_t dim) { return dim < 0; });
+  });
+}
+
+}  // namespace
+
+Session::Session(const Backend& backend, const SessionConfig& config) : api_(backend.api()) {
+  std::vector<dnm_option> options;
+  for (const auto& [key, value] : config.options) options.push_back({key.c_str(), value.c_str()});
+  const dnm_config request{sizeof request,
+                           config.model_path.c_str(),
+                           config.device,
+                           options.size(),
+                           options.data(),
+                           api_.submit ? config.slots : 0,
+                           config.activity ? config.activity : unwatched_};
+  check(api_.open(&request, &handle_));
+  if (handle_ == nullptr) throw BackendError("the backend's open gave no session");
+  model_ = api_.describe(handle_);
+  if (!well_formed(model_)) {
+    api_.close(handle_);
+    throw BackendError("the backend's describe gave no struct_size, or a malformed tensor");
+  }
+  slots_ = std::min(model_->slots, request.slots);
+  outputs_vary_ = has_free_output(*model_);
+}
+
+Session::~Session() {
+  try {
+    close();
+  } catch (const BackendError&) {
+    // Only reached while another error unwinds, and that one is the cause worth reporting.
+  }
+}
+
+void Session::close() {
+  if (handle_ == nullptr) return;
+  while (!host_memory_.empty()) release(*host_memory_.begin());
+  remember(api_.close(std::exchange(handle_, nullptr)));
+  if (!teardown_error_.empty()) throw BackendError(teardown_error_);
+}
+
+std::optional<std::string> Session::property(const std::string& key) {
+  const char* value = handle_ && api_.property ? api_.property(handle_, key.c_str()) : nullptr;
+  return value ? std::optional<std::string>(value) : std::nullopt;
+}
+
+bool Session::has_shapes(const std::vector<dnm_shape>& shapes) const {
+  const dnm_model& current = model();
+  if (shapes.size() != current.input_count) throw BackendError("one shape is needed per input");
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const dnm_shape& now = current.inputs[i].shape;
+    const dnm_shape& wanted = shapes[i];
+    if (!std::equal(now.dims, now.dims + now.rank, wanted.dims, wanted.dims + wanted.rank)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void Session::reshape(const std::vector<dnm_shape>& shapes) {
+  if (has_shapes(shapes)) return;
+  if (!api_.reshape) throw BackendError("this backend cannot change a model's input shapes");
+  check(api_.reshape(handle_, shapes.data()));
+  if (!has_shapes(shapes)) throw BackendError("the backend's reshape did not set the input shapes");
+  outputs_vary_ = has_free_output(*model_);
+}
+
+void Session::poison(uint8_t byte) {
+  if (api_.poison) check(api_.poison(handle_, byte));
+}
+
+void* Session::allocate(size_t bytes) {
+  const size_t padded = (bytes / kAlignment + 1) * kAlignment;
+  void* memory = nullptr;
+  if (api_.host_alloc) {
+    check(api_.host_alloc(handle_, padded, &memory));
+  } else {
+    memory = std::aligned_alloc(kAlignment, padded);
+  }
+  if (memory == nullptr) throw BackendError("no host memory for " + std::to_string(bytes) + " B");
+  host_memory_.insert(memory);
+  return memory;
+}
+
+void Session::release(void* memory) noexcept {
+  if (host_memory_.erase(memory) == 0) return;
+  if (api_.host_alloc) {
+    remember(api_.host_free(handle_, memory));
+  } else {
+    std::free(memory);
+  }
+}
+
+void Session::remember(const char* error) noexcept {
+  if (error != nullptr && teardown_error_.empty()) teardown_error_ = error;
+}
+
+}  // namespace dnm

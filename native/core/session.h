@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "backend.h"
+
+namespace dnm {
+
+struct SessionConfig {
+  std::string model_path;
+  int32_t device = 0;
+  std::map<std::string, std::string> options;
+  size_t slots = 0;
+  char* activity = nullptr;
+};
+
+// One loaded model. Closing it also frees all host memory that came from it.
+class Session {
+ public:
+  Session(const Backend& backend, const SessionConfig& config);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+  void close();
+
+  const dnm_model& model() const {
+    if (handle_ == nullptr) throw BackendError("the model is closed");
+    return *model_;
+  }
+  size_t slots() const { return slots_; }
+  // Whether an output's size is known only after execute(), given the current input shapes.
+  bool outputs_vary() const { return outputs_vary_; }
+  std::optional<std::string> property(const std::string& key);
+  bool has_shapes(const std::vector<dnm_shape>& shapes) const;
+  void reshape(const std::vector<dnm_shape>& shapes);
+  void poison(uint8_t byte);
+
+  void copy_in(const void* const* inputs) { check(api_.copy_in(handle_, inputs)); }
+  void execute() { check(api_.execute(handle_)); }
+  void copy_out(void* const* outputs) { check(api_.copy_out(handle_, outputs)); }
+  void submit(size_t slot, const void* const* inputs, void* const* outputs) {
+    check(api_.submit(handle_, slot, inputs, outputs));
+  }
+  void wait(size_t slot) { check(api_.wait(handle_, slot)); }
+
+  void* allocate(size_t bytes);
+  void release(void* memory) noexcept;  // a failure is kept for close() to throw
+
+ private:
+  void remember(const char* error) noexcept;
+
+  dnm_backend api_;
+  dnm_session* handle_ = nullptr;
+  const dnm_model* model_ = nullptr;
+  size_t slots_ = 0;
+  bool outputs_vary_ = false;
+  std::unordered_set<void*> host_memory_;
+  std::string teardown_error_;
+  char unwatched_[DNM_ACTIVITY_SIZE] = {};
+};
+
+}  // namespace dnm
