@@ -1,0 +1,3 @@
+from dnmetis_orch.cli import main
+
+main()

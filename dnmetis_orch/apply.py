@@ -1,0 +1,140 @@
+"""The stages, in order."""
+
+import time
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from dnmetis_orch.base.digests import read_only_caches
+from dnmetis_orch.base.errors import InputError, RunError, explain_os_error
+from dnmetis_orch.base.files import read_if_present
+from dnmetis_orch.base.locks import Lock
+from dnmetis_orch.base.process import Children
+from dnmetis_orch.report.files import clear_report, write_report
+from dnmetis_orch.results import CaseResult, Narrowing, Plan, PlannedCase, Report, worst
+from dnmetis_orch.scenario.load import ScenarioError
+from dnmetis_orch.scenario.root import Scenario
+from dnmetis_orch.stages.settings import Settings
+from dnmetis_orch.stages.site import Site, open_site
+from dnmetis_orch.stages.state import open_state
+from dnmetis_orch.stages.workload import Workload, check_workload
+
+
+class Interruption(KeyboardInterrupt):
+    """Ctrl-C during `apply`, after the report was written."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+
+
+def plan(scenario: Scenario, settings: Settings | None = None) -> Plan:
+    """What `apply` would install and convert. Writes nothing."""
+    from dnmetis_orch.stages.convert import Converter
+
+    settings = settings or Settings()
+    result, site = Plan(name=scenario.name, notes=list(scenario.notes)), Site()
+    with read_only_caches(), ExitStack() as held:
+        cases = check_workload(scenario, settings, with_data=False).cases
+        open_site(site, scenario, settings, held, write=False, for_acl=scenario.uses_acl)
+        site.describe(result)
+        for case in cases:
+            planned = PlannedCase(
+                name=case.name, conversion="needed" if case.needs_conversion else "none"
+            )
+            if case.needs_conversion and site.packages and site.socs:
+                converter = Converter(case, case.soc or site.socs[0], site.packages, scenario.base)
+                planned.conversion = "cached" if converter.cached() else "needed"
+            result.cases.append(planned)
+    return result
+
+
+def apply(scenario: Scenario, settings: Settings | None = None) -> Report:
+    """Installs, converts, measures, judges and reports.
+
+    Raises `InputError` where the exit status would be 2. Any other outcome is in the report.
+    """
+    settings = settings or Settings()
+    state, out = settings.state(scenario), settings.report_folder(scenario)
+    started, site, interrupted = time.monotonic(), Site(), False
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    report = Report(status="error", name=scenario.name, started=now, notes=list(scenario.notes))
+    open_state(state)
+    with ExitStack() as held:
+        held.enter_context(Lock(state / "lock", f"scenario {scenario.name}")).acquire(
+            settings.lock_timeout
+        )
+        clear_report(out, scenario)
+        try:
+            workload = check_workload(scenario, settings, with_data=not settings.convert_only)
+            _list_cases(report, workload, scenario, settings)
+            on_acl = any(case.backend.is_acl for case in workload.cases)
+            converts = any(case.needs_conversion for case in workload.cases)
+            runs = on_acl and not settings.convert_only
+            open_site(
+                site,
+                scenario,
+                settings,
+                held,
+                write=True,
+                for_acl=on_acl,
+                runs=runs,
+                converts=converts,
+            )
+            if workload.cases:
+                from dnmetis_orch.stages.case import Run
+                from dnmetis_orch.stages.local import run_cases
+
+                run = Run(site, workload, settings, scenario.base, out, Children())
+                run_cases(run, scenario.devices, report.cases)
+            report.status = (
+                worst(case.status for case in report.cases) if report.cases else "deployed"
+            )
+        except (RunError, OSError) as error:
+            report.error = explain_os_error(error) if isinstance(error, OSError) else str(error)
+        except KeyboardInterrupt:
+            report.error, interrupted = "interrupted", True
+
+        site.describe(report)
+        report.emulated |= settings.emulate or scenario.toolkit.path == "emulated"
+        statuses = [target.status for case in report.cases for target in case.targets]
+        report.targets_checked = statuses.count("passed") + statuses.count("failed")
+        report.seconds = time.monotonic() - started
+        write_report(report, out)
+    if interrupted:
+        raise Interruption(report)
+    return report
+
+
+def _list_cases(report: Report, workload: Workload, scenario: Scenario, settings: Settings) -> None:
+    report.notes += workload.notes
+    report.cases = [
+        CaseResult(
+            name=c.name,
+            status="error",
+            error="did not finish",
+            model=c.model.name,
+            batch=c.batch,
+            backend=c.backend.label,
+        )
+        for c in workload.cases
+    ]
+    limits = {name: limit for name in workload.indexes if (limit := scenario.datasets[name].limit)}
+    report.narrowed = Narrowing(
+        only=list(settings.only),
+        no_speed=settings.no_speed,
+        convert_only=settings.convert_only,
+        limits=limits,
+    )
+
+
+def clear_stale_report(file: Path, error: InputError, settings: Settings) -> None:
+    """A scenario that no longer loads must not leave yesterday's green report behind."""
+    partial = error.partial if isinstance(error, ScenarioError) else None
+    with suppress(InputError, OSError, ValueError):
+        scenario = partial or Scenario.model_validate(
+            {"name": file.stem}, context={"base": file.absolute().parent}
+        )
+        out = settings.report_folder(scenario)
+        # With no baseline section to go by, a report that the text mentions may be the pinned one.
+        if partial or f"{out.name}/report.json".encode() not in (read_if_present(file) or b""):
+            clear_report(out, scenario)

@@ -1,0 +1,1 @@
+"""Errors, files, locks and processes: what every other folder stands on."""

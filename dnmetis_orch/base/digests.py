@@ -1,0 +1,122 @@
+"""SHA-256 of files, remembered for as long as a file's inode, size, mtime and ctime stand.
+
+No call can set a ctime, so an edit that keeps the size and the mtime is still noticed.
+"""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from dnmetis_orch.base.files import cache_dir, write_atomically
+
+CLOCK_TICK_NS = 20_000_000  # twice the longest tick with which Linux stamps files
+_COARSE_TICK_NS = 2_000_000_000
+
+_may_write = ContextVar("may_write", default=True)
+
+
+@contextmanager
+def read_only_caches() -> Iterator[None]:
+    token = _may_write.set(False)
+    try:
+        yield
+    finally:
+        _may_write.reset(token)
+
+
+def digest_of(value: object) -> str:
+    """A digest of plain data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def hash_file(path: str | Path) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def signature(status: os.stat_result) -> str:
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def has_settled(status: os.stat_result, read_at_ns: int) -> bool:
+    """Whether any edit since `read_at_ns` must have given the file another ctime."""
+    whole_seconds = status.st_ctime_ns % 1_000_000_000 == 0
+    return read_at_ns - status.st_ctime_ns > (_COARSE_TICK_NS if whole_seconds else CLOCK_TICK_NS)
+
+
+def _entry(kind: str, key: object) -> Path:
+    return cache_dir() / "index" / f"{kind}-{digest_of(key)[:32]}.json"
+
+
+def recall(kind: str, key: object) -> Any:
+    """What `remember` stored, or None. A damaged entry is a miss."""
+    try:
+        stored = json.loads(_entry(kind, key).read_bytes())
+        return stored["value"] if stored["version"] == 1 else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def remember(kind: str, key: object, value: object) -> None:
+    if _may_write.get():
+        with suppress(OSError):  # a cache that cannot be written only costs time
+            path = _entry(kind, key)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, json.dumps({"version": 1, "value": value}).encode())
+
+
+def hash_files(root: str, files: Mapping[str, os.stat_result], group: object = None) -> list[str]:
+    """The digests of `files`, named relative to `root`. One cache entry holds the whole group."""
+    key = [root, group]
+    known: dict[str, str] = recall("files", key) or {}
+    signatures = [signature(status) for status in files.values()]
+    unknown = {
+        mark: name for mark, name in zip(signatures, files, strict=True) if mark not in known
+    }
+    if not unknown:
+        return [known[mark] for mark in signatures]
+
+    started = time.time_ns()
+    paths = [os.path.join(root, name) for name in unknown.values()]
+    known.update(zip(unknown, _hash_all(paths), strict=True))
+    marked = zip(signatures, files.values(), strict=True)
+    remember("files", key, {mark: known[mark] for mark, s in marked if has_settled(s, started)})
+    return [known[mark] for mark in signatures]
+
+
+def _hash_all(paths: list[str]) -> list[str]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    runs = [paths[start : start + 64] for start in range(0, len(paths), 64)]
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        hashed = pool.map(lambda run: [hash_file(path) for path in run], runs)
+        return [digest for run in hashed for digest in run]
+
+
+def seed_hashes(root: str, written: list[tuple[os.stat_result, str]]) -> None:
+    """Records the digests of files that we just wrote, where nobody else can reach them yet."""
+    newest = max((status.st_ctime_ns for status, _ in written), default=0)
+    time.sleep(min(max(newest + CLOCK_TICK_NS + 1 - time.time_ns(), 0), CLOCK_TICK_NS + 1) / 1e9)
+    now = time.time_ns()
+    remember("files", [root, None], {signature(s): d for s, d in written if has_settled(s, now)})
+
+
+def hash_path(path: Path) -> str:
+    """The digest of a file, or of the names and contents of the files under a directory."""
+    if not path.is_dir():
+        return hash_files(str(path.parent), {path.name: path.stat()}, path.name)[0]
+    found = {str(p.relative_to(path)): p.stat() for p in sorted(path.rglob("*")) if p.is_file()}
+    return digest_of([list(found), hash_files(str(path), found, "tree")])
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))

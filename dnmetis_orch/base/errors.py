@@ -1,0 +1,40 @@
+"""The errors that users see as a message, not as a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class DnmetisError(Exception):
+    """Base of the errors that dnmetis raises on purpose."""
+
+    exit_code = 3
+
+
+class InputError(DnmetisError):
+    """The scenario, a file that it names, or an argument is wrong."""
+
+    exit_code = 2
+
+
+class RunError(DnmetisError):
+    """The environment or a run broke."""
+
+
+def explain_os_error(error: OSError) -> str:
+    cause = error.strerror or str(error)
+    return f"{error.filename}: {cause}" if error.filename else cause
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The nearest of `known`, or all of them where none is near."""
+    choices = sorted(known)
+    lowered = {choice.lower(): choice for choice in choices}
+    if near := difflib.get_close_matches(word.lower(), lowered, n=1):
+        return f'did you mean "{lowered[near[0]]}"?'
+    return f"use one of {', '.join(choices)}" if choices else "none is declared"
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    texts = [str(item) for item in items]
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more

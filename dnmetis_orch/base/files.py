@@ -1,0 +1,103 @@
+"""Small, careful file operations."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.resources import files
+from pathlib import Path
+
+
+def cache_dir() -> Path:
+    if chosen := os.environ.get("DNMETIS_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dnmetis"
+
+
+def bundled(*parts: str) -> Path:
+    """A file installed with the package."""
+    return Path(str(files("dnmetis_orch").joinpath(*parts)))
+
+
+def unique_name() -> str:
+    return os.urandom(8).hex()
+
+
+def write_atomically(
+    path: Path, data: bytes, mode: int = 0o644, *, via: Path | None = None, durable: bool = False
+) -> None:
+    """Readers see the old contents or the new. `via` is where the unfinished file may lie."""
+    unfinished = (via or path.parent) / f".{unique_name()}.tmp"
+    try:
+        with unfinished.open("wb") as file:
+            file.write(data)
+            os.fchmod(file.fileno(), mode)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        unfinished.replace(path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
+    finally:
+        with suppress(OSError):
+            unfinished.unlink()
+
+
+def read_if_present(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+@contextmanager
+def writable(directory: Path) -> Iterator[None]:
+    """Lifts a read-only mode from a directory that we own, and puts it back."""
+    mode = stat.S_IMODE(directory.stat().st_mode)
+    if mode & stat.S_IWUSR or directory.stat().st_uid != os.geteuid():
+        yield
+        return
+    # By descriptor, since the directory may be renamed meanwhile.
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        os.fchmod(descriptor, mode | stat.S_IWUSR)
+        yield
+    finally:
+        os.fchmod(descriptor, mode)
+        os.close(descriptor)
+
+
+def can_write(path: Path) -> bool:
+    """Whether we could write in this directory, or create it."""
+    existing = next(folder for folder in (path, *path.parents) if os.path.exists(folder))
+    if os.access(existing, os.W_OK | os.X_OK):
+        return True
+    return existing.stat().st_uid == os.geteuid() and not os.statvfs(existing).f_flag & os.ST_RDONLY
+
+
+def make_directory(path: Path, mode: int = 0o755) -> None:
+    """Like `mkdir -p`, whatever the umask, so that other users can read what is installed."""
+    if path.is_dir():
+        return
+    make_directory(path.parent)
+    with writable(path.parent), suppress(FileExistsError):
+        path.mkdir()
+        path.chmod(mode | path.stat().st_mode & stat.S_ISGID)
+
+
+def remove_tree(path: Path) -> None:
+    """Removes a file, link or tree, read-only directories included."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    pending = [str(path)]
+    while pending:
+        folder = pending.pop()
+        if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+            os.chmod(folder, 0o700)
+        pending += [
+            entry.path for entry in os.scandir(folder) if entry.is_dir(follow_symlinks=False)
+        ]
+    shutil.rmtree(path)

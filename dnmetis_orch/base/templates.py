@@ -1,0 +1,36 @@
+"""Rendering the files in templates/."""
+
+import re
+import shlex
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import jinja2
+
+
+def _markdown_text(text: object) -> str:
+    escaped = re.sub(r"([\\`*\[\]|~#!$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", str(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace("\n", "<br>")
+
+
+@cache
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("dnmetis_orch"),
+        undefined=jinja2.StrictUndefined,
+        autoescape=jinja2.select_autoescape(["html.j2"]),
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters["shell"] = shlex.quote
+    environment.filters["markdown"] = _markdown_text
+    return environment
+
+
+def render(template: str, /, **values: object) -> str:
+    return _environment().get_template(f"{template}.j2").render(**values)

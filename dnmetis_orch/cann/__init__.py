@@ -1,0 +1,1 @@
+"""A CANN installation: finding it, its environment, its devices, atc and .om files."""

@@ -1,0 +1,102 @@
+"""Everything that a conversion reads from the user's side: the model, the flags and their files."""
+
+import mmap
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dnmetis_orch.base.digests import hash_path, recall, remember
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.scenario.fields import resolve
+
+_FRAMEWORKS = {".prototxt": "0", ".air": "1", ".pb": "3", ".onnx": "5"}
+# Any other flag counts as a file when it names one.
+_FILE_FLAGS = {
+    "compression_optimize_conf",
+    "compress_weight_conf",
+    "customize_dtypes",
+    "fusion_switch_file",
+    "insert_op_conf",
+    "keep_dtype",
+    "mdl_bank_path",
+    "modify_mixlist",
+    "op_bank_path",
+    "op_debug_config",
+    "op_name_map",
+    "op_precision_mode",
+    "weight",
+}
+# atc writes to these, so their contents are not inputs.
+_OUTPUT_FLAGS = {"check_report", "debug_dir", "op_compiler_cache_dir"}
+
+
+@dataclass(frozen=True)
+class AtcInputs:
+    model: Path
+    model_sha256: str
+    flags: dict[str, str]  # as atc gets them
+    identity: dict[str, str]  # the same, with contents for paths, and the model's external data
+
+
+def _external_locations(message: Any) -> Iterator[str]:
+    if message.DESCRIPTOR.name == "TensorProto":
+        yield from (entry.value for entry in message.external_data if entry.key == "location")
+        return
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for item in [value] if hasattr(value, "ListFields") else value:
+                yield from _external_locations(item)
+
+
+def external_data(model: Path) -> list[Path]:
+    """The files that an ONNX model keeps its tensors in."""
+    digest = hash_path(model)
+    names: list[str] | None = recall("onnx-data", digest)
+    if names is None:
+        names = _read_external_locations(model)
+        remember("onnx-data", digest, names)
+    return [model.parent / name for name in names]
+
+
+def _read_external_locations(model: Path) -> list[str]:
+    if model.stat().st_size == 0:
+        raise InputError(f"{model}: the file is empty")
+    with model.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
+        if contents[:23] == b"version https://git-lfs":
+            raise InputError(f"{model}: a Git LFS pointer, not a model; run git lfs pull")
+        if contents.find(b"location") < 0:
+            return []
+    import onnx
+
+    try:
+        parsed = onnx.load(model, format="protobuf", load_external_data=False)
+    except Exception as error:
+        raise InputError(f"{model}: not a readable ONNX model: {error}") from None
+    return sorted(set(_external_locations(parsed)))
+
+
+def atc_inputs(model: Path, declared: dict[str, str], base: Path) -> AtcInputs:
+    framework = declared.get("framework") or _FRAMEWORKS.get(model.suffix.lower())
+    if framework is None:
+        raise InputError(
+            f"{model}: atc takes {', '.join(_FRAMEWORKS)}; for another extension set atc.framework"
+        )
+    flags = {**declared, "framework": framework}
+    if framework == "0":
+        flags.setdefault("weight", str(model.with_suffix(".caffemodel")))
+    identity = dict(flags)
+    for flag, value in flags.items():
+        path = resolve(value, base)
+        if flag in _OUTPUT_FLAGS:
+            flags[flag] = str(path)
+        elif flag in _FILE_FLAGS or (flag != "framework" and os.path.isfile(path)):
+            if not path.exists():
+                raise InputError(f"{path}: no such file, named by atc.{flag} of {model.name}")
+            flags[flag], identity[flag] = str(path), hash_path(path)
+    for path in external_data(model) if framework == "5" else []:
+        if not path.is_file():
+            raise InputError(f"{path}: no such file, but {model.name} keeps weights in it")
+        identity[f"data:{os.path.relpath(path, model.parent)}"] = hash_path(path)
+    return AtcInputs(model, hash_path(model), flags, identity)

@@ -1,0 +1,54 @@
+"""The command line: arguments in, views out. Each command imports only what it needs."""
+
+import os
+import signal
+import sys
+
+import click
+
+from dnmetis_orch import __version__
+from dnmetis_orch.base.errors import DnmetisError, explain_os_error
+from dnmetis_orch.cli import host_commands, scenario_commands
+from dnmetis_orch.cli.output import fail, show_progress
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="dnmetis")
+def cli() -> None:
+    """Tests models and custom operators on Ascend NPUs, from a YAML scenario.
+
+    \b
+    Exit status: 0 passed, 1 a target was missed, 2 wrong input,
+                 3 the environment or a run broke, 4 inconclusive.
+    """
+
+
+for _module in (scenario_commands, host_commands):
+    for _command in _module.COMMANDS:
+        cli.add_command(_command)
+
+
+def main() -> None:
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) == signal.SIG_DFL:  # nohup must keep working
+            signal.signal(stop, signal.default_int_handler)
+    # click's own handling exits with 1, which here means a missed target.
+    try:
+        with show_progress():
+            status = cli.main(prog_name="dnmetis", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = 2
+    except DnmetisError as error:
+        status = fail(str(error), error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        status = fail("interrupted", 3)
+    except OSError as error:
+        status = fail(explain_os_error(error), 3)
+    except Exception as error:
+        if os.environ.get("DNMETIS_DEBUG"):
+            sys.excepthook(*sys.exc_info())
+        status = fail(
+            f"internal error: {error!r}\nFor a traceback to report, set DNMETIS_DEBUG=1.", 3
+        )
+    sys.exit(status)

@@ -1,0 +1,238 @@
+"""The commands that take a scenario file."""
+
+import os
+import signal
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from dnmetis_orch.base.console import say
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.cli.output import end_progress, fail
+
+if TYPE_CHECKING:
+    from dnmetis_orch.results import Report
+    from dnmetis_orch.scenario.root import Scenario
+    from dnmetis_orch.stages.settings import Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _parse_variables(
+    _: click.Context, __: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, str]:
+    if wrong := [pair for pair in pairs if "=" not in pair]:
+        raise click.BadParameter(f"write NAME=VALUE, not {wrong[0]}")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+_common = options(
+    click.option(
+        "--var",
+        "variables",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=_parse_variables,
+        help="Set a scenario variable.",
+    ),
+    click.option(
+        "--state-dir",
+        type=click.Path(file_okay=False),
+        help="Default: .dnmetis/<name> beside the scenario.",
+    ),
+)
+_scenario = options(
+    click.argument("file", type=click.Path(path_type=Path)),
+    _common,
+    click.option(
+        "--emulate", is_flag=True, help="Use the emulated toolkit, whatever the scenario says."
+    ),
+)
+_only = click.option("--only", multiple=True, metavar="GLOB", help="Only these cases or models.")
+_lock_timeout = click.option(
+    "--lock-timeout",
+    type=click.FloatRange(min=0),
+    default=3600,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for a tree or a device that another run holds.",
+)
+
+
+def _load(file: Path, variables: dict[str, str], **flags: Any) -> "tuple[Scenario, Settings]":
+    from dnmetis_orch.scenario.load import load_scenario
+    from dnmetis_orch.stages.settings import Settings
+
+    return load_scenario(file, variables), Settings(**flags)
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@_common
+def validate(files: tuple[Path, ...], variables: dict[str, str], state_dir: str | None) -> int:
+    """Check scenarios. Needs no toolkit, device or data.
+
+    Example: dnmetis validate nightly.yaml
+    """
+    from dnmetis_orch.scenario.load import load_scenario
+
+    status = 0
+    for file in files:
+        try:
+            scenario = load_scenario(file, variables)
+        except InputError as error:
+            status = fail(str(error), error.exit_code)
+            continue
+        for note in scenario.notes:
+            say(f"warning: {note}", "yellow", err=True)
+        say(f"{file}: valid")
+    return status
+
+
+@click.command()
+@_scenario
+@_only
+@click.option("--json", "as_json", is_flag=True, help="Print the plan as JSON.")
+@click.option("--check", is_flag=True, help="Exit with 1 if installed state would change.")
+def plan(as_json: bool, check: bool, **arguments: Any) -> int:
+    """Show installs, drift, first candidates and conversions. Writes nothing.
+
+    Example: dnmetis plan nightly.yaml --check
+    """
+    from dnmetis_orch.apply import plan as make_plan
+    from dnmetis_orch.report import terminal, views
+
+    result = make_plan(*_load(**arguments))
+    if as_json:
+        click.echo(views.as_json(result), nl=False)
+    else:
+        terminal.show_plan(result)
+    return int(check and bool(result.changes))
+
+
+def apply_and_show(scenario: "Scenario", settings: "Settings") -> "Report":
+    from dnmetis_orch.apply import Interruption
+    from dnmetis_orch.apply import apply as apply_scenario
+    from dnmetis_orch.report.terminal import show_report
+
+    try:
+        report = apply_scenario(scenario, settings)
+    except Interruption as interruption:
+        report = interruption.report
+    end_progress()
+    show_report(report, settings.report_folder(scenario))
+    return report
+
+
+@click.command()
+@_scenario
+@click.option(
+    "--out", type=click.Path(file_okay=False), help="Default: report, in the state directory."
+)
+@_only
+@click.option("--no-speed", is_flag=True, help="Skip timing, and leave speed targets out.")
+@click.option(
+    "--convert-only", is_flag=True, help="Export each .om to <out>/models. Needs no device."
+)
+@_lock_timeout
+def apply(file: Path, variables: dict[str, str], **flags: Any) -> int:
+    """Install packages, convert, measure, judge and report.
+
+    Example: dnmetis apply nightly.yaml --var data=/srv/imagenet --out report
+    """
+    from dnmetis_orch.apply import clear_stale_report
+    from dnmetis_orch.stages.settings import Settings
+
+    try:
+        scenario, settings = _load(file, variables, **flags)
+    except InputError as error:
+        clear_stale_report(file, error, Settings(**flags))
+        raise
+    return apply_and_show(scenario, settings).exit_code
+
+
+@click.command()
+@_scenario
+@_lock_timeout
+def destroy(**arguments: Any) -> None:
+    """Remove what this scenario installed, and put back what it replaced.
+
+    Example: dnmetis destroy nightly.yaml
+    """
+    from dnmetis_orch.report.terminal import show_changes
+    from dnmetis_orch.stages.destroy import remove_packages
+
+    changes = remove_packages(*_load(**arguments))
+    show_changes(changes)
+    say("destroyed" if changes else "Nothing of this scenario is installed.")
+
+
+@click.command()
+@_scenario
+def env(**arguments: Any) -> None:
+    """Print the scenario's environment, as bash.
+
+    Example: eval "$(dnmetis env training.yaml)"
+    """
+    from dnmetis_orch.base.digests import read_only_caches
+    from dnmetis_orch.stages.site import shell_site
+
+    with read_only_caches(), ExitStack() as held:
+        site, environment = shell_site(*_load(**arguments), held, write=False)
+    if site.changes:
+        say(
+            "warning: what is installed differs from the scenario; run dnmetis apply",
+            "yellow",
+            err=True,
+        )
+    click.echo(os.fsencode(environment.script()), nl=False)
+
+
+@click.command("exec")
+@_scenario
+@_lock_timeout
+@click.argument("command", nargs=-1, required=True)
+def execute(command: tuple[str, ...], **arguments: Any) -> int:
+    """Install the packages, and run a command in their environment.
+
+    The packages cannot be swapped while it runs. Its exit status and signals are its own.
+
+    Example: dnmetis exec training.yaml -- python train.py
+    """
+    from dnmetis_orch.report.views import EMULATED
+    from dnmetis_orch.stages.site import shell_site
+
+    with ExitStack() as held:
+        site, environment = shell_site(*_load(**arguments), held, write=True)
+        warnings = (
+            [EMULATED] * site.emulated + [c.warning for c in site.changes if c.warning] + site.notes
+        )
+        for warning in warnings:
+            say(f"warning: {warning}", "yellow", err=True)
+        variables = environment.applied_to()
+        for lock in site.locks:
+            os.set_inheritable(lock, True)
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        try:
+            os.execvpe(command[0], command, variables)
+        except OSError as error:
+            return fail(
+                f"{command[0]}: {error.strerror}",
+                127 if isinstance(error, FileNotFoundError) else 126,
+            )
+
+
+COMMANDS = (validate, plan, apply, destroy, env, execute)

@@ -1,0 +1,1 @@
+"""Datasets: listing their samples, and turning samples into a model's inputs."""

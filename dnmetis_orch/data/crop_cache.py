@@ -1,0 +1,92 @@
+"""A dataset's 8-bit crops, one after another in a single file, so later runs decode nothing.
+
+Read with plain reads, not mapped, so that the process's memory stays flat.
+"""
+
+import os
+import time
+from collections.abc import Generator, Iterable
+from contextlib import suppress
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from dnmetis_orch.base.errors import InputError, RunError
+from dnmetis_orch.base.files import cache_dir, unique_name
+from dnmetis_orch.tensors.spec import Array, Shape
+
+_ABANDONED_AFTER_SECONDS = 3600
+
+
+def _limit_bytes() -> int:
+    text = os.environ.get("DNMETIS_CROP_CACHE_GB", "16")
+    try:
+        return int(float(text) * 1e9)
+    except (ValueError, OverflowError):
+        raise InputError(f'DNMETIS_CROP_CACHE_GB must be a number, not "{text}"') from None
+
+
+def _make_room(folder: Path, keep_bytes: int) -> None:
+    used = 0
+    entries = sorted(
+        ((path.stat(), path) for path in folder.iterdir()), key=lambda e: -e[0].st_mtime
+    )
+    for status, path in entries:
+        being_written = (
+            path.suffix == ".tmp" and time.time() - status.st_mtime < _ABANDONED_AFTER_SECONDS
+        )
+        used += status.st_size
+        if not being_written and (used > keep_bytes or path.suffix == ".tmp"):
+            path.unlink(missing_ok=True)
+
+
+class CropCache:
+    def __init__(self, key: str, count: int, shape: Shape) -> None:
+        self._path = cache_dir() / "crops" / f"{key}.u8"
+        self._count, self._shape = count, shape
+        self._size = count * prod(shape)
+
+    def through(self, decoded: Iterable[Array]) -> Generator[Array, None, None]:
+        """The crops: from the cache if they are there, else from `decoded`, and then stored.
+
+        Each array is valid only until the next is taken.
+        """
+        try:
+            file = self._path.open("rb", buffering=0)
+        except OSError:
+            yield from self._store(decoded)
+            return
+        with file:
+            if os.fstat(file.fileno()).st_size != self._size:
+                yield from self._store(decoded)
+                return
+            with suppress(OSError):
+                os.utime(self._path)
+            crop = np.empty(self._shape, np.uint8)
+            for _ in range(self._count):
+                if file.readinto(crop.data) != crop.size:
+                    raise RunError(f"{self._path} changed while it was being read; run again")
+                yield crop
+
+    def _store(self, decoded: Iterable[Array]) -> Generator[Array, None, None]:
+        unfinished = self._path.with_name(f"{unique_name()}.tmp")
+        file, written = None, 0
+        if self._size <= _limit_bytes():
+            with suppress(OSError):  # a cache that cannot be written only costs time
+                unfinished.parent.mkdir(parents=True, exist_ok=True)
+                _make_room(unfinished.parent, _limit_bytes() - self._size)
+                file = unfinished.open("wb", buffering=0)
+        try:
+            for crop in decoded:
+                with suppress(OSError):
+                    written += file.write(crop.data) if file else 0
+                yield crop
+            if file and written == self._size:
+                with suppress(OSError):
+                    os.fsync(file.fileno())
+                    unfinished.replace(self._path)
+        finally:
+            if file:
+                file.close()
+                unfinished.unlink(missing_ok=True)

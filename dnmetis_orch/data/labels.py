@@ -1,0 +1,84 @@
+"""Label files: a sample's name, then its class, however the two are separated."""
+
+import csv
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.text import read_text
+
+_LABEL = re.compile(r"[+-]?\d{1,18}(?:[.,]0*)?")
+_PADDING = " \t,;\u00a0\u3000\uff0c"
+_MOST_TITLE_ROWS = 5
+
+
+def _unquoted(text: str) -> str:
+    quoted = len(text) > 1 and text[0] == text[-1] == '"'
+    return text[1:-1].replace('""', '"').strip() if quoted else text
+
+
+def _split(line: str) -> tuple[str, str]:
+    """The label comes last, so a name may hold spaces and separators."""
+    decimal_comma = re.fullmatch(r"(.*)[;\t](\d+,0+)", line)
+    cut = decimal_comma.end(1) if decimal_comma else max(map(line.rfind, _PADDING))
+    name, label = (line[:cut], line[cut + 1 :]) if cut >= 0 else (line, "")
+    return _unquoted(name.rstrip(_PADDING)).replace("\\", "/").removeprefix("./"), _unquoted(label)
+
+
+def _names_a_sample(line: str, find: Callable[[str], str | None]) -> bool:
+    starts = (line[: found.start()] for found in re.finditer(f"[{_PADDING}]", line[:1024]))
+    try:
+        fields = [
+            field
+            for delimiter in ",;\t "
+            for field in next(csv.reader([line], delimiter=delimiter))
+        ]
+    except csv.Error:
+        fields = []
+    return any(
+        find(_unquoted(name).replace("\\", "/")) for name in (line, *starts, *fields) if name
+    )
+
+
+def read_labels(path: Path, find: Callable[[str], str | None], notes: list[str]) -> dict[str, int]:
+    """Labels by sample, in the file's order. `find` gives the sample that a name stands for."""
+    labels: dict[str, int] = {}
+    first_seen: dict[str, int] = {}
+    skipped: list[int] = []
+    repeated: list[int] = []
+    for number, raw in enumerate(read_text(path, notes).split("\n"), start=1):
+        if not (line := raw.strip(_PADDING)):
+            continue
+        name, label = _split(line)
+        sample = find(name) if name else None
+        if sample is None and not _names_a_sample(line, find):
+            # "photo.jpg 3" is a missing sample, even on the first line.
+            like_data = _LABEL.fullmatch(label) and (re.search(r"\.\w+$", name) or " " not in name)
+            if line.startswith("#"):
+                continue
+            if not labels and not like_data and len(skipped) < _MOST_TITLE_ROWS:
+                skipped.append(number)
+                continue
+            raise InputError(f'{path}:{number}: the dataset has no sample "{name}"')
+        if sample is None or not _LABEL.fullmatch(label):
+            raise InputError(
+                f'{path}:{number}: expected a name and then one whole number, not "{line[:200]}"'
+            )
+        value = int(re.split("[.,]", label)[0])
+        if labels.setdefault(sample, value) != value:
+            raise InputError(
+                f"{path}:{number}: {sample} has the label {value} here, but {labels[sample]} on "
+                f"line {first_seen[sample]}; remove one"
+            )
+        if first_seen.setdefault(sample, number) != number:
+            repeated.append(number)
+    if not labels:
+        raise InputError(f"{path}: no line has a sample's name and its label")
+    if skipped:
+        notes.append(
+            f"{path}: took line {', '.join(map(str, skipped))} for a header, and skipped it"
+        )
+    if repeated:
+        notes.append(f"{path}:{repeated[0]}: {len(repeated)} repeated lines count only once")
+    return labels

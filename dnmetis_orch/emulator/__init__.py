@@ -1,0 +1,1 @@
+"""The emulated toolkit: its layout, its atc, and the engine behind its libascendcl.so."""

@@ -1,0 +1,159 @@
+"""The emulated toolkit's `atc`: the real one's flags, output names, messages and exit statuses."""
+
+import hashlib
+import json
+import platform
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import onnx
+
+from dnmetis_orch.base.errors import DnmetisError
+from dnmetis_orch.emulator import program
+from dnmetis_orch.emulator.edges import apply_aipp, apply_types
+from dnmetis_orch.emulator.failure import AtcFailure, bad_flag, cannot_emulate
+from dnmetis_orch.emulator.operators import all_nodes, inline_vendors
+from dnmetis_orch.emulator.shapes import Shapes, data_inputs, output_shapes, read_shapes, set_shape
+from dnmetis_orch.emulator.toolkit import VERSION
+from dnmetis_orch.tensors.ort import OrtModel
+from dnmetis_orch.tensors.spec import ANY_RANK, Shape, TensorSpec
+
+
+def _flags(arguments: list[str]) -> dict[str, str]:
+    flags = {}
+    remaining = iter(arguments)
+    for argument in remaining:
+        flag, equals, value = argument.lstrip("-").partition("=")
+        flags[flag] = value if equals else next(remaining, "")
+    for required in ("model", "framework", "output", "soc_version"):
+        if not flags.get(required):
+            raise AtcFailure("E10054", f"the required flag --{required} is missing")
+    if flags["framework"] in ("0", "1", "3"):
+        raise cannot_emulate("a model that is not ONNX")
+    if flags["framework"] != "5":
+        raise bad_flag("framework", "is 0, 1, 3 or 5")
+    return flags
+
+
+def _spec(value: onnx.ValueInfoProto, name: str, shape: Shape) -> TensorSpec:
+    return TensorSpec(
+        name, onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type), shape
+    )
+
+
+def _tensor_lines(
+    model: onnx.ModelProto,
+    output_names: list[str],
+    shapes: Shapes,
+    aipp: dict[int, tuple[int, int]],
+) -> list[str]:
+    gears = [(gear, output_shapes(model, gear, must_know=True)) for gear in shapes.gears]
+    outputs = gears[-1][1] if gears else output_shapes(model, shapes.inputs, must_know=False)
+    lines = [f"shapes {shapes.kind}"]
+    for position, value in enumerate(data_inputs(model.graph)):
+        spec = _spec(value, value.name, shapes.inputs[position])
+        size = max(
+            (replace(spec, shape=gear[position]).nbytes for gear, _ in gears), default=spec.nbytes
+        )
+        lines.append(program.tensor_line("input", spec, size, aipp.get(position, (0, 0))))
+    for position, value in enumerate(model.graph.output):
+        spec = _spec(value, output_names[position], outputs[position])
+        size = max(
+            (replace(spec, shape=out[position]).nbytes for _, out in gears), default=spec.nbytes
+        )
+        lines.append(program.tensor_line("output", spec, size))
+    return lines + [
+        "gear " + " ".join(map(program.dims_text, [*given, *out])) for given, out in gears
+    ]
+
+
+def _runnable(model: onnx.ModelProto, shapes: Shapes) -> bytes:
+    for value, shape in zip(data_inputs(model.graph), shapes.inputs, strict=True):
+        set_shape(value, shape)
+    for value in model.graph.output:
+        set_shape(value, ANY_RANK)
+    del model.graph.value_info[:]
+    model.metadata_props.add(key=program.LIMITS, value=json.dumps(shapes.limits))
+    serialized: bytes = model.SerializeToString()
+    try:
+        OrtModel(serialized, 0, {})
+    except DnmetisError as error:
+        if "NOT_IMPLEMENTED" in str(error) or "Unsupported model IR" in str(error):
+            raise cannot_emulate(str(error)) from None
+        raise AtcFailure("E19999", str(error)) from None
+    return serialized
+
+
+def convert(arguments: list[str]) -> None:
+    flags = _flags(arguments)
+    model = onnx.load(flags["model"], format="protobuf")
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    nodes = [
+        (node.name or f"{node.op_type}_{i}", node) for i, node in enumerate(all_nodes(model.graph))
+    ]
+    operators = [(value.name, "Data") for value in data_inputs(model.graph)]
+    operators += [*((name, node.op_type) for name, node in nodes), ("Node_Output", "NetOutput")]
+    producers = {
+        out: f"{name}:{i}:{out}" for name, node in nodes for i, out in enumerate(node.output)
+    }
+    output_names = [producers.get(value.name, value.name) for value in model.graph.output]
+
+    model, operator_docs = inline_vendors(model, flags["soc_version"])
+    shapes = read_shapes(model.graph, flags)
+    aipp = (
+        apply_aipp(model.graph, Path(flags["insert_op_conf"]), shapes)
+        if "insert_op_conf" in flags
+        else {}
+    )
+    apply_types(model.graph, flags)
+    lines = _tensor_lines(model, output_names, shapes, aipp)
+    if program.FAULTS in metadata:
+        lines.append(f"faults {metadata[program.FAULTS]}")
+    if program.SYNTHETIC in metadata:
+        lines += ["synthetic", program.timing_line(metadata[program.SYNTHETIC], operator_docs)]
+    weights = b"" if program.SYNTHETIC in metadata else _runnable(model, shapes)
+
+    target = f"{flags['output']}.om"
+    if shapes.kind == "range":
+        target = target.replace(
+            ".om", f"_linux_{flags.get('host_env_cpu', platform.machine())}.om", 1
+        )
+    if flags.get("external_weight", "0") != "0":
+        name = f"weight/weight_{hashlib.sha256(weights).hexdigest()[:32]}"
+        (Path(target).parent / "weight").mkdir(exist_ok=True)
+        (Path(target).parent / name).write_bytes(weights)
+        weights = program.EXTERNAL + name.encode()
+    attributes = {
+        "soc_version": flags["soc_version"],
+        "atc_version": VERSION,
+        "atc_cmdline": " ".join(["atc", *arguments]),
+    }
+    contents = program.om_bytes(
+        Path(flags["output"]).name,
+        operators,
+        attributes,
+        weights,
+        lines,
+        dynamic=shapes.kind == "range",
+    )
+    Path(target).write_bytes(contents)
+    Path("fusion_result.json").write_text("null\n")  # the real one litters too
+
+
+def main(arguments: list[str]) -> int:
+    print("ATC start working now (emulated).")
+    try:
+        convert(arguments)
+    except Exception as error:
+        print("ATC run failed; the details follow.")
+        print(
+            error if isinstance(error, AtcFailure) else f"E19999: {type(error).__name__}: {error}"
+        )
+        return 255
+    print("ATC run success.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,99 @@
+"""The computing half of the emulated libascendcl.so. See native/emulator/engine.h."""
+
+import ctypes
+import itertools
+import json
+import os
+from collections.abc import Callable
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dnmetis_orch.cann.om import WEIGHTS, read_om
+from dnmetis_orch.emulator.program import EXTERNAL, LIMITS
+from dnmetis_orch.tensors.ort import OrtModel
+
+_INVALID_PARAM, _GE_FAILURE, _KERNEL_FAILED, _LOAD_FAILED = 100000, 500002, 507011, 545001
+_MESSAGE_SIZE = 2048
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("bytes", c_size_t), ("rank", c_size_t), ("dims", c_int64 * 16))
+
+
+class _Refusal(Exception):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+_models: dict[int, tuple[OrtModel, list[list[int]]]] = {}
+_handles = itertools.count()
+
+
+def _load(om_path: bytes, handle: Any) -> None:
+    path = Path(os.fsdecode(om_path))
+    part = next(part for part in read_om(path).partitions if part.kind == WEIGHTS)
+    with path.open("rb") as file:
+        file.seek(part.offset)
+        weights = file.read(part.size)
+    if weights.startswith(EXTERNAL):
+        weights = (path.parent / weights[1:].decode()).read_bytes()
+    model = OrtModel(weights, 0, {})
+    handle[0] = next(_handles)
+    _models[handle[0]] = model, json.loads(model.metadata[LIMITS])
+
+
+def _run(handle: int, tensors: Any) -> None:
+    model, limits = _models[handle]
+    inputs = []
+    for position, spec in enumerate(model.inputs):
+        tensor = tensors[position]
+        memory = (ctypes.c_char * tensor.bytes).from_address(tensor.data)
+        inputs.append(np.ndarray(tensor.dims[: tensor.rank], spec.dtype, memory))
+    for position, axis, least, most in limits:
+        if not least <= inputs[position].shape[axis] <= most:
+            raise _Refusal(
+                _INVALID_PARAM, f"input {position}, dim {axis} is outside {least}~{most}"
+            )
+    for position, result in enumerate(model.infer(inputs), start=len(inputs)):
+        tensor = tensors[position]
+        if result.nbytes > tensor.bytes:
+            raise _Refusal(
+                _GE_FAILURE, f"an output needs {result.nbytes} bytes, and has {tensor.bytes}"
+            )
+        ctypes.memmove(tensor.data, result.tobytes(), result.nbytes)
+        tensor.rank = result.ndim
+        tensor.dims[: result.ndim] = result.shape
+
+
+def _reporting(step: Callable[[Any, Any], None], code: int) -> Callable[[Any, Any, int], int]:
+    def call(first: Any, second: Any, message: int) -> int:
+        try:
+            step(first, second)
+        except BaseException as error:  # ctypes would print it and report success
+            text = str(error).encode(errors="replace")[: _MESSAGE_SIZE - 1]
+            ctypes.memmove(message, text, len(text))
+            return error.code if isinstance(error, _Refusal) else code
+        return 0
+
+    return call
+
+
+def _unload(handle: int) -> None:
+    del _models[handle]
+
+
+_CALLBACKS = (
+    CFUNCTYPE(c_int, c_char_p, POINTER(c_int64), c_void_p)(_reporting(_load, _LOAD_FAILED)),
+    CFUNCTYPE(c_int, c_int64, POINTER(_Tensor), c_void_p)(_reporting(_run, _KERNEL_FAILED)),
+    CFUNCTYPE(None, c_int64)(_unload),
+)
+
+
+def attach(table: int) -> None:
+    (c_void_p * 3).from_address(table)[:] = [
+        ctypes.cast(call, c_void_p).value for call in _CALLBACKS
+    ]

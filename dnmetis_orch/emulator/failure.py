@@ -1,0 +1,16 @@
+"""How the emulated atc refuses."""
+
+from dnmetis_orch.emulator.toolkit import CANNOT_EMULATE
+
+
+class AtcFailure(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(f"{code}: {message}")
+
+
+def bad_flag(flag: str, message: str) -> AtcFailure:
+    return AtcFailure("E10001", f"--{flag}: {message}")
+
+
+def cannot_emulate(message: str) -> AtcFailure:
+    return AtcFailure(CANNOT_EMULATE, f"the emulator cannot run this: {message}")

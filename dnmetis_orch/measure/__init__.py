@@ -1,0 +1,1 @@
+"""Running a model: backends, the worker process, and how long to sample."""

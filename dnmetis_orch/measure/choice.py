@@ -1,0 +1,54 @@
+"""Checking a choice of backend without loading it."""
+
+import json
+from pathlib import Path
+
+from dnmetis_orch.base.callables import source_file
+from dnmetis_orch.base.errors import InputError, suggestion
+from dnmetis_orch.scenario.models import Backend
+
+ENTRY_POINTS = "dnmetis.backends"
+_BUILT_IN = {
+    "acl": ("malloc_policy", "acl_json", "output_bytes"),
+    "onnxruntime": ("providers", "threads"),
+}
+
+
+def _acl_json(backend: Backend) -> dict[str, object]:
+    if not backend.is_acl or "acl_json" not in backend.options:
+        return {}
+    path = Path(backend.options["acl_json"])
+    try:
+        settings = json.loads(path.read_bytes().decode() or "{}")
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: not a readable acl.json: {error}") from None
+    if not isinstance(settings, dict):
+        raise InputError(f"{path}: acl.json must hold a JSON object")
+    return settings
+
+
+def check_backend(backend: Backend) -> None:
+    file = backend.library or (source_file(backend.python) if backend.python else None)
+    if file and not file.is_file():
+        raise InputError(f"{file}: no such backend file")
+    if backend.name in _BUILT_IN:
+        for key in backend.options.keys() - _BUILT_IN[backend.name]:
+            hint = suggestion(key, _BUILT_IN[backend.name])
+            raise InputError(f'the backend {backend.name} has no option "{key}"; {hint}')
+        _acl_json(backend)
+    elif backend.name:
+        from importlib.metadata import entry_points
+
+        known = {*_BUILT_IN, *(name.lower() for name in entry_points(group=ENTRY_POINTS).names)}
+        if backend.name not in known:
+            raise InputError(f'unknown backend "{backend.name}"; {suggestion(backend.name, known)}')
+
+
+def prepare_acl_json(backend: Backend, cwd: Path) -> list[str]:
+    """Makes the folders that ACL will not make itself, and returns what distorts the timings."""
+    settings, active = _acl_json(backend), []
+    for feature, key in (("profiler", "output"), ("dump", "dump_path")):
+        if isinstance(block := settings.get(feature), dict) and block.get("switch") != "off":
+            active.append(feature)
+            (cwd / str(block.get(key, ""))).mkdir(parents=True, exist_ok=True)
+    return [f"acl.json turns on {' and '.join(active)}, which distorts timings"] if active else []

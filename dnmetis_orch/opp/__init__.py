@@ -1,0 +1,1 @@
+"""Operator packages: read, observe, plan, install, and resolve operators."""

@@ -1,0 +1,62 @@
+"""What is on disk in a tree of vendors. Only reads."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from dnmetis_orch.base.files import read_if_present
+from dnmetis_orch.opp.books import Books, Record
+from dnmetis_orch.opp.config_ini import listed_vendors
+from dnmetis_orch.opp.tree import Tree, scan
+
+
+@dataclass(frozen=True)
+class FoundFile:
+    contents: bytes | None
+    closed: bool = False  # to other users
+
+
+@dataclass(frozen=True)
+class FoundTree:
+    path: Path
+    vendors: dict[str, Tree]
+    records: dict[str, Record]
+    config: FoundFile | None  # None for a private tree, which has no config.ini
+    unreadable: list[str]
+    untidy: bool
+
+    @property
+    def listed(self) -> list[str]:
+        return listed_vendors(self.config.contents) if self.config else []
+
+
+def observe_file(path: Path) -> FoundFile:
+    contents = read_if_present(path)
+    return FoundFile(contents, contents is not None and not path.stat().st_mode & 0o004)
+
+
+def observe_tree(path: Path, declared: Iterable[str], owner: str, *, in_toolkit: bool) -> FoundTree:
+    """Looks at the declared vendors, the owner's earlier ones, and those that CANN will load."""
+    books = Books(path)
+    records = {vendor: books.record(vendor) for vendor in books.vendors()}
+    config, unreadable = None, []
+    if in_toolkit:
+        try:
+            config = observe_file(path / "config.ini")
+        except PermissionError:
+            config, unreadable = FoundFile(None), ["config.ini"]
+    names = {*declared, *(name for name, record in records.items() if record.claim_of(owner))}
+    names |= {
+        name for name in listed_vendors(config.contents if config else None) if os.sep not in name
+    }
+    vendors = {}
+    for name in sorted(names):
+        try:
+            if tree := scan(path / name):
+                vendors[name] = tree
+        except PermissionError:
+            unreadable.append(name)
+            vendors[name] = Tree({".": "unreadable"}, ["."], (path / name).lstat().st_uid)
+    untidy = bool(books.vendors(".next") or books.leftovers())
+    return FoundTree(path, vendors, records, config, unreadable, untidy)

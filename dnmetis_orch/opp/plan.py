@@ -1,0 +1,218 @@
+"""From what is wanted and what was found to the steps between them. Pure."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dnmetis_orch.base.errors import some
+from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH, Environment
+from dnmetis_orch.opp.books import Claim, Record
+from dnmetis_orch.opp.config_ini import config_for, listed_vendors
+from dnmetis_orch.opp.observe import FoundFile, FoundTree
+from dnmetis_orch.opp.package import Package
+from dnmetis_orch.opp.tree import SET_ENV, Files, differences, overlaid, payload, tree_digest
+from dnmetis_orch.results import Change, InstalledOpp
+from dnmetis_orch.scenario.root import Opp
+
+NEW_SLOT = "new"  # stands for the slot that the installer will choose
+OP_API = "op_api/lib"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    spec: Opp
+    package: Package
+    tree: Path
+
+    @property
+    def root(self) -> Path:
+        return self.tree / self.package.vendor
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A declared vendor, as it is once the steps have run."""
+
+    wanted: Wanted
+    files: Files
+    installed: InstalledOpp
+
+
+@dataclass(frozen=True)
+class Step:
+    change: Change
+    tree: Path
+
+
+@dataclass(frozen=True)
+class Install(Step):
+    package: Package
+    files: Files
+    script: bytes | None
+    record: Record
+
+
+@dataclass(frozen=True)
+class Withdraw(Step):
+    vendor: str
+    restore: str | None  # a slot
+    record: Record
+
+
+@dataclass(frozen=True)
+class Rebook(Step):
+    vendor: str
+    record: Record
+
+
+@dataclass(frozen=True)
+class WriteConfig(Step):
+    contents: bytes | None
+
+
+def has_op_api(files: Files) -> bool:
+    return any(name.startswith(f"{OP_API}/") for name in files)
+
+
+def _vendor_script(root: Path, files: Files) -> bytes:
+    environment = Environment().with_first(CUSTOM_OPP_PATH, [root])
+    environment = environment.with_first("LD_LIBRARY_PATH", [root / OP_API] * has_op_api(files))
+    return environment.script().encode(errors="surrogateescape")
+
+
+def _without(record: Record, owner: str) -> Record:
+    """Drops a claim. Whoever displaced its tree inherits what it had displaced in turn."""
+    claims: list[Claim] = []
+    dropped = None
+    for claim in record.claims:
+        if claim.owner == owner:
+            dropped = claim if claim.digest else None
+        elif dropped and claim.digest:
+            claims.append(
+                replace(claim, displaced=dropped.displaced, order_before=dropped.order_before)
+            )
+            dropped = None
+        else:
+            claims.append(claim)
+    return Record(claims)
+
+
+def _order_without(found: FoundTree, owner: str, vendors: list[str]) -> list[str]:
+    """The priority list as it is once the owner gives up these vendors."""
+    order = found.listed
+    returning = {}
+    for vendor in vendors:
+        record = found.records[vendor]
+        claim = record.claim_of(owner)
+        if claim is None or (claim.digest and claim != record.installer):
+            continue  # another scenario has since taken the name, and with it the place
+        order = [name for name in order if name != vendor]
+        stays = claim.displaced if claim.digest else vendor in found.vendors
+        if stays and vendor in claim.order_before:
+            returning[vendor] = claim.order_before
+    for vendor, before in returning.items():
+        followers = before[before.index(vendor) + 1 :]
+        order.insert(
+            min((order.index(n) for n in followers if n in order), default=len(order)), vendor
+        )
+    return order
+
+
+def _place(
+    wanted: Wanted, found: FoundTree, owner: str, order: list[str]
+) -> tuple[Placed, Step | None]:
+    spec, package, vendor = wanted.spec, wanted.package, wanted.package.vendor
+    present, record = found.vendors.get(vendor), found.records.get(vendor, Record())
+    files, script = package.files, None
+    keeping = present is not None and spec.if_exists == "keep"
+    if present and keeping:
+        files = present.files
+    elif present and spec.if_exists == "overlay":
+        files = overlaid(payload(present.files), files)
+    if spec.scope == "private" and not keeping:
+        script = _vendor_script(wanted.root, files)
+        files = {**files, SET_ENV: hashlib.sha256(script).hexdigest()}
+        files.pop("bin", None)  # no longer an empty directory
+    installed = InstalledOpp(
+        vendor=vendor,
+        scope=spec.scope,
+        path=str(wanted.root),
+        digest=tree_digest(files),
+        package=str(package.source),
+        priority=spec.priority,
+        retained=[] if keeping else sorted(files.keys() - package.files.keys() - {SET_ENV}),
+        matches_package=not keeping or payload(files) == package.files,
+    )
+    placed = Placed(wanted, files, installed)
+    change = Change(action="install", vendor=vendor, path=str(wanted.root))
+    if keeping:
+        if record.claim_of(owner):
+            return placed, None
+        borrowed = Record([*record.claims, Claim(owner, None, order_before=order)])
+        return placed, Rebook(
+            change.model_copy(update={"action": "keep"}), found.path, vendor, borrowed
+        )
+
+    ours = record.installer if record.installer and record.installer.owner == owner else None
+    if ours and present and present.files == files and not present.closed:
+        return placed, None
+    if present:
+        change.details = differences(present.files, files)
+        change.details += [f"unreadable to other users: {name}" for name in sorted(present.closed)]
+    if ours:
+        change.action = "repair" if ours.digest == installed.digest else "upgrade"
+        claims = [replace(c, digest=installed.digest) if c is ours else c for c in record.claims]
+    else:
+        if present:
+            whose = f"scenario {record.installer.owner}" if record.installer else "someone else"
+            change.action = "replace"
+            change.warning = f"{vendor} was installed by {whose}; destroy will put it back"
+        claim = Claim(owner, installed.digest, NEW_SLOT if present else None, order)
+        claims = [*_without(record, owner).claims, claim]
+    if installed.retained:
+        change.details.append(f"retained: {some(installed.retained)}")
+    return placed, Install(change, found.path, package, files, script, Record(claims))
+
+
+def _give_up(vendor: str, found: FoundTree, owner: str) -> Step:
+    record, path = found.records[vendor], str(found.path / vendor)
+    claim, remaining = record.claim_of(owner), _without(record, owner)
+    if claim is None or claim != record.installer:
+        change = Change(action="remove", vendor=vendor, path=path, details=["only its record"])
+        return Rebook(change, found.path, vendor, remaining)
+    change = Change(action="restore" if claim.displaced else "remove", vendor=vendor, path=path)
+    return Withdraw(change, found.path, vendor, claim.displaced, remaining)
+
+
+def file_change(path: Path, found: FoundFile, wanted: bytes | None) -> Change | None:
+    if found.contents == wanted and not found.closed:
+        return None
+    if wanted is None or found.contents is None:
+        return Change(action="remove" if wanted is None else "write", path=str(path))
+    why = "unreadable to other users" if found.contents == wanted else "differs from the scenario"
+    return Change(action="write", path=str(path), details=[why])
+
+
+def plan_tree(
+    wanted: list[Wanted], found: FoundTree, owner: str
+) -> tuple[list[Placed], list[Step]]:
+    """`wanted` is in priority order. The steps may be cut short anywhere, and planned afresh."""
+    declared = [item.package.vendor for item in wanted]
+    claimed = [vendor for vendor, record in found.records.items() if record.claim_of(owner)]
+    dropped = [vendor for vendor in claimed if vendor not in declared]
+    original_order = _order_without(found, owner, claimed)
+    outcomes = [_place(item, found, owner, original_order) for item in wanted]
+    steps = [step for _, step in outcomes if step]
+
+    # Between installs and removals: while a name is listed on our account, a record says so.
+    if found.config and (declared or dropped):
+        others = [name for name in _order_without(found, owner, dropped) if name not in declared]
+        contents = config_for(declared + others)
+        if change := file_change(found.path / "config.ini", found.config, contents):
+            before, after = (
+                ",".join(listed_vendors(raw)) or "none" for raw in (found.config.contents, contents)
+            )
+            change.details = [f"{before} -> {after}"] if before != after else change.details
+            steps.append(WriteConfig(change, found.path, contents))
+    steps += [_give_up(vendor, found, owner) for vendor in dropped]
+    return [placed for placed, _ in outcomes], steps

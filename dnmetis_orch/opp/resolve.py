@@ -1,0 +1,103 @@
+"""Which vendor CANN tries first for each operator, and whom that shadows."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.files import read_if_present
+from dnmetis_orch.cann.soc import soc_directory
+from dnmetis_orch.cann.toolkit import Toolkit
+from dnmetis_orch.opp import facts
+from dnmetis_orch.opp.checks import compiler_is_accepted
+from dnmetis_orch.opp.package import Package
+from dnmetis_orch.opp.tree import Files, tree_digest
+from dnmetis_orch.results import Operator
+
+BUILT_IN = "built-in"
+_ENGINES: tuple[Literal["ai_core", "ai_cpu"], ...] = ("ai_core", "ai_cpu")
+
+
+@dataclass(frozen=True)
+class Provider:
+    vendor: str
+    digest: str
+    operators: dict[facts.Provision, set[str]]
+
+
+def read_provider(
+    vendor: str,
+    root: Path,
+    files: Files,
+    package: Package | None,
+    toolkit: Toolkit,
+    notes: list[str],
+) -> Provider:
+    """Files that are the package's own are known already, and need not be on disk yet."""
+
+    def from_package(name: str) -> bool:
+        return package is not None and package.files.get(name) == files.get(name)
+
+    digest = tree_digest(files)
+    operators: dict[facts.Provision, set[str]] = defaultdict(set)
+    try:
+        for name in files:
+            if provision := facts.provision_of(name):
+                known = package.op_lists.get(name) if package and from_package(name) else None
+                listed = (
+                    known
+                    if known is not None
+                    else facts.op_types_in(name, (root / name).read_bytes())
+                )
+                operators[provision].update(listed)
+    except (InputError, OSError) as error:
+        notes.append(f"{root}: {error}")
+        return Provider(vendor, digest, {})
+
+    if not from_package("version.info"):
+        version = facts.compiler_version_in(read_if_present(root / "version.info") or b"")
+        if not compiler_is_accepted(version, toolkit.opp_abi_range):
+            notes.append(f"{root}: CANN skips it, since it was built with compiler {version}")
+            return Provider(vendor, digest, {})
+    implementation = f"op_impl/ai_core/tbe/{vendor}_impl"
+    if implementation not in files and not any(n.startswith(f"{implementation}/") for n in files):
+        if any(engine == "ai_core" for engine, _ in operators):
+            notes.append(
+                f"{root}: atc ignores its AI Core operators, as it has no {implementation}"
+            )
+        operators = {key: types for key, types in operators.items() if key[0] != "ai_core"}
+    return Provider(vendor, digest, dict(operators))
+
+
+def built_in_operators(toolkit: Toolkit, engine: str, soc: str) -> set[str]:
+    folder = f"ai_core/tbe/config/{soc}" if engine == "ai_core" else "aicpu/*/config"
+    found: set[str] = set()
+    for path in toolkit.built_in.glob(f"op_impl/{folder}/[!.]*.json"):
+        try:
+            found.update(facts.op_types_in(str(path), path.read_bytes()))
+        except (InputError, OSError):
+            continue  # it hides a shadowing at worst, and the toolkit is not ours to judge
+    return found
+
+
+def resolve_operators(
+    providers: list[Provider], toolkit: Toolkit, socs: list[str]
+) -> list[Operator]:
+    """`providers` is in CANN's order. With no SoC known, every SoC that they serve is listed."""
+    served = {soc for provider in providers for _, soc in provider.operators} - {facts.ANY_SOC}
+    resolved = []
+    for soc in sorted(set(map(soc_directory, socs)) or served or {facts.ANY_SOC}):
+        for engine in _ENGINES:
+            candidates: dict[str, list[str]] = defaultdict(list)
+            for provider in providers:
+                key = (engine, soc if engine == "ai_core" else facts.ANY_SOC)
+                for op_type in provider.operators.get(key, ()):
+                    candidates[op_type].append(provider.vendor)
+            built_in = built_in_operators(toolkit, engine, soc) if candidates else set()
+            for op_type, (first, *rest) in sorted(candidates.items()):
+                shadows = rest + [BUILT_IN] * (op_type in built_in)
+                resolved.append(
+                    Operator(op_type=op_type, soc=soc, engine=engine, vendor=first, shadows=shadows)
+                )
+    return resolved

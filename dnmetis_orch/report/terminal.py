@@ -1,0 +1,106 @@
+"""A plan or a report on one screen. The files hold what does not fit."""
+
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dnmetis_orch.base.console import printable, say
+from dnmetis_orch.base.errors import some
+from dnmetis_orch.report import views
+from dnmetis_orch.results import Change, Deployment, Plan, Report
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+_COLOURS = {"failed": "red", "error": "red", "inconclusive": "yellow"}
+_WORST_FIRST = ("error", "failed", "inconclusive", "converted", "passed")
+_MOST_CASES, _MOST_PROBLEM_LINES, _MOST_NOTES, _MOST_OPERATORS = 8, 16, 5, 3
+
+
+def _say_some(lines: Iterable[str], most: int, colour: str | None = None) -> None:
+    every = [line for text in lines for line in text.splitlines()]
+    for line in (
+        every
+        if len(every) <= most + 1
+        else [*every[:most], f"({len(every) - most} more lines in the report)"]
+    ):
+        say(line, colour)
+
+
+def _heading(deployment: Deployment) -> None:
+    say(": ".join(filter(None, [deployment.name, views.host(deployment)])))
+    if deployment.emulated:
+        say(views.EMULATED, "yellow")
+
+
+def show_changes(changes: list[Change]) -> None:
+    for change in changes:
+        say(f"{change.action} {change.path}", "cyan")
+        if change.details:
+            say(f"    {some(change.details, 8)}")
+
+
+def show_plan(plan: Plan) -> None:
+    _heading(plan)
+    show_changes(plan.changes)
+    if not plan.changes:
+        say("No changes: what is installed matches the scenario.")
+    for opp in plan.opps:
+        retained = f", retains {some(opp.retained)}" if opp.retained else ""
+        say(f"package {opp.vendor}: {opp.scope}, priority {opp.priority}{retained}")
+    for operator in plan.operators:
+        say(f"first candidate for {views.candidate(operator)}")
+    conversions = {"none": "runs as it is", "cached": "already converted", "needed": "to convert"}
+    for case in plan.cases:
+        say(f"case {case.name}: {conversions[case.conversion]}")
+    for warning in views.warnings(plan):
+        say(f"warning: {warning}", "yellow")
+
+
+def _case_table(report: Report) -> "Table":
+    from rich.table import Table
+    from rich.text import Text
+
+    metrics = views.columns(report)
+    table = Table(box=None, pad_edge=False)
+    for heading in ("case", "status", *metrics):
+        table.add_column(
+            heading, justify="right" if heading in metrics else "left", overflow="fold"
+        )
+    cases = report.cases
+    if len(cases) > _MOST_CASES:
+        cases = sorted(cases, key=lambda case: _WORST_FIRST.index(case.status))[:_MOST_CASES]
+    for case in cases:
+        status = Text(case.status, _COLOURS.get(case.status, "green"))
+        table.add_row(
+            Text(printable(case.name)), status, *(views.figure(case, metric) for metric in metrics)
+        )
+    if len(cases) < len(report.cases):
+        table.add_row(f"({len(report.cases) - len(cases)} more)")
+    return table
+
+
+def show_report(report: Report, out: Path) -> None:
+    _heading(report)
+    contested = sorted(report.operators, key=lambda operator: not operator.shadows)
+    _say_some((f"first candidate for {views.candidate(o)}" for o in contested), _MOST_OPERATORS)
+    started = [case for case in report.cases if case.host or not report.error]
+    if started:
+        from rich.console import Console
+
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 200
+        Console(width=width, highlight=False).print(_case_table(report))
+    notes = [f"warning: {warning}" for warning in views.warnings(report)]
+    notes += [f"{case.name}: {remark}" for case in started for remark in views.remarks(case)]
+    _say_some(notes, _MOST_NOTES, "yellow")
+    _say_some(
+        (f"{case.name}: {text}" for case in started for text in views.problems(case)),
+        _MOST_PROBLEM_LINES,
+        "red",
+    )
+    if report.error:
+        say(f"error: {report.error}", "red", err=True)
+    say(views.verdict(report), _COLOURS.get(report.status, "green"))
+    say(f"report: {out}")

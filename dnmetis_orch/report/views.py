@@ -1,0 +1,133 @@
+"""The wording that every view of a report shares."""
+
+import json
+from collections import Counter
+
+from pydantic import BaseModel
+
+from dnmetis_orch.base.errors import some
+from dnmetis_orch.results import CaseResult, Deployment, Operator, Report, TargetResult
+
+EMULATED = "EMULATED: run on the CPU, not on an NPU"
+_HEADLINE_METRICS = ("top1", "mismatched", "execute_p50_ms", "latency_p99_ms", "throughput")
+
+
+def as_json(result: BaseModel) -> str:
+    # Through json, which can escape a file name that is not valid Unicode.
+    return json.dumps(result.model_dump(), indent=1, allow_nan=False) + "\n"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def number(value: float | None) -> str:
+    return (
+        "not finite" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    )
+
+
+def figure(case: CaseResult, metric: str) -> str:
+    if metric not in case.metrics:
+        return ""
+    tally = case.counts.get(metric)
+    return f"{tally.hits}/{tally.total}" if tally else number(case.metrics[metric])
+
+
+def detail(case: CaseResult, metric: str) -> str:
+    """The interval and the comparison behind a figure."""
+    parts = []
+    if tally := case.counts.get(metric):
+        parts.append(
+            f"{tally.hits / tally.total:.2%} (95%: {tally.interval[0]:.1%} to "
+            f"{tally.interval[1]:.1%})"
+        )
+    if comparison := case.comparisons.get(metric):
+        ratio = "" if comparison.ratio is None else f", ratio {comparison.ratio:.3f}"
+        spread = " ({:.3f} to {:.3f})".format(*comparison.interval) if comparison.interval else ""
+        parts.append(f"baseline {number(comparison.baseline)}{ratio}{spread}")
+    return "; ".join(parts)
+
+
+def columns(report: Report) -> list[str]:
+    return [
+        metric
+        for metric in _HEADLINE_METRICS
+        if any(metric in case.metrics for case in report.cases)
+    ]
+
+
+def rule(target: TargetResult) -> str:
+    if isinstance(target.limit, str):
+        return f"{target.metric} from {target.limit}"
+    limit = (
+        f"{target.limit * 100:.10g}%" if target.rule == "max_regression" else f"{target.limit:.10g}"
+    )
+    return f"{target.metric} {target.rule} {limit}"
+
+
+def problems(case: CaseResult) -> list[str]:
+    missed = [t for t in case.targets if t.status in ("failed", "inconclusive")]
+    return [
+        *filter(None, [case.error]),
+        *(f"{rule(t)} {t.status}: {t.message}" for t in missed),
+        *case.inconclusive,
+    ]
+
+
+def remarks(case: CaseResult) -> list[str]:
+    compared = [t for t in case.targets if t.rule == "max_regression" and t.status == "passed"]
+    changed = case.changed_predictions
+    return [
+        *(f"{rule(target)} passed: {target.message}" for target in compared),
+        *(
+            [
+                f"{_counted(len(changed), 'prediction')} changed from the baseline: "
+                f"{some(changed, 3)}"
+            ]
+            if changed
+            else []
+        ),
+        *case.notes,
+    ]
+
+
+def warnings(deployment: Deployment) -> list[str]:
+    return [*(change.warning for change in deployment.changes if change.warning), *deployment.notes]
+
+
+def candidate(operator: Operator) -> str:
+    shadows = f", shadows {', '.join(operator.shadows)}" if operator.shadows else ""
+    return f"{operator.op_type} ({operator.soc}, {operator.engine}): {operator.vendor}{shadows}"
+
+
+def host(deployment: Deployment) -> str:
+    found = deployment.environment
+    return ", ".join(filter(None, [found.cann_version and f"CANN {found.cann_version}", found.soc]))
+
+
+def narrowing(report: Report) -> str:
+    narrowed = report.narrowed
+    return ", ".join(
+        [f"--only {pattern}" for pattern in narrowed.only]
+        + ["--no-speed"] * narrowed.no_speed
+        + ["--convert-only"] * narrowed.convert_only
+        + [f"{name} limited to {limit}" for name, limit in narrowed.limits.items()]
+    )
+
+
+def verdict(report: Report) -> str:
+    parts = [_counted(len(report.changes), "change")]
+    if report.cases:
+        statuses = Counter(case.status for case in report.cases)
+        split = (
+            f" ({', '.join(f'{n} {s}' for s, n in statuses.items())})" if len(statuses) > 1 else ""
+        )
+        parts = [
+            _counted(len(report.cases), "case") + split,
+            f"{_counted(report.targets_checked, 'target')} checked",
+            *parts,
+            _counted(sum(case.converted for case in report.cases), "conversion"),
+        ]
+    narrowed = f"; narrowed by {text}" if (text := narrowing(report)) else ""
+    return f"{report.status}{' (emulated)' * report.emulated}: {', '.join(parts)}{narrowed}"

@@ -1,0 +1,185 @@
+"""What `plan` and `apply` give back. `report.json` is a `Report`."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Verdict = Literal["passed", "failed", "inconclusive"]
+CaseStatus = Literal[Verdict, "error", "converted"]
+Status = Literal[CaseStatus, "deployed"]
+
+_WORST_FIRST: tuple[CaseStatus, ...] = ("error", "failed", "inconclusive", "converted")
+_EXIT_CODES = {"failed": 1, "error": 3, "inconclusive": 4}
+
+
+def worst(statuses: Iterable[str]) -> CaseStatus:
+    present = set(statuses)
+    return next((status for status in _WORST_FIRST if status in present), "passed")
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+
+
+class Host(Result):
+    toolkit: str | None = None
+    cann_version: str | None = None
+    soc: str | None = None
+    library: str | None = None
+    """The file that AscendCL was really loaded from."""
+    host: str = ""
+    dnmetis_version: str = ""
+    log_level: str | None = None
+    """`ASCEND_GLOBAL_LOG_LEVEL`, where set: low levels distort timings."""
+
+
+class InstalledOpp(Result):
+    vendor: str
+    scope: Literal["private", "toolkit"]
+    path: str
+    digest: str
+    """Of the installed tree."""
+    package: str = ""
+    priority: int = 0
+    retained: list[str] = []
+    """Files that `overlay` left in place."""
+    matches_package: bool = True
+    """False where `keep` left other contents."""
+
+
+class Operator(Result):
+    op_type: str
+    soc: str
+    engine: Literal["ai_core", "ai_cpu"]
+    vendor: str
+    """The first candidate."""
+    shadows: list[str]
+
+
+class Change(Result):
+    action: Literal["install", "upgrade", "repair", "replace", "keep", "remove", "restore", "write"]
+    path: str
+    vendor: str | None = None
+    details: list[str] = []
+    warning: str | None = None
+
+
+class Comparison(Result):
+    baseline: float
+    ratio: float | None = None
+    """Value over baseline."""
+    interval: tuple[float, float] | None = None
+    """Of the ratio, in a live comparison."""
+
+
+class TargetResult(Result):
+    metric: str
+    """Or `operator:<OpType>`, for an entry of `expect_operators`."""
+    status: Literal[Verdict, "skipped"]
+    rule: Literal["min", "max", "max_regression", "vendor"]
+    limit: float | str
+    value: float | None = None
+    message: str = ""
+    improved: bool = False
+
+
+class Tally(Result):
+    hits: int
+    total: int
+    interval: tuple[float, float]
+    """Wilson's, at 95%."""
+
+
+class Conversion(Result):
+    """What went into an `.om`. An export carries it as `<name>.om.json`."""
+
+    version: Literal[1] = 1
+    key: str
+    source: str
+    source_sha256: str
+    flags: dict[str, str]
+    soc: str
+    cann_version: str | None
+    emulated: bool
+    vendors: list[tuple[str, str]]
+    """Name and digest, in CANN's order."""
+    operators: list[Operator]
+    files: dict[str, str] = {}
+    """The SHA-256 of the `.om` (under the key `om`) and of each external weight."""
+
+
+class CaseResult(Result):
+    name: str
+    status: CaseStatus
+    model: str = ""
+    batch: int | None = None
+    soc: str | None = None
+    backend: str = ""
+    library: str | None = None
+    """What the backend says it ran on."""
+    dataset_digest: str | None = None
+    emulated: bool = False
+    samples: int = 0
+    """How many of the dataset's samples ran."""
+    error: str | None = None
+    inconclusive: list[str] = []
+    """Why the case as a whole cannot pass."""
+    metrics: dict[str, float | None] = {}
+    """Null stands for a value that is not finite."""
+    counts: dict[str, Tally] = {}
+    targets: list[TargetResult] = []
+    timed_runs: dict[str, int] = {}
+    comparisons: dict[str, Comparison] = {}
+    """With the baseline, for each metric that both have."""
+    changed_predictions: list[str] = []
+    """Samples whose top class differs under `baseline.opps`."""
+    conversion: Conversion | None = None
+    converted: bool = False
+    """Whether this run called `atc`."""
+    host: str | None = None
+    device: int | None = None
+    seconds: float = 0
+    notes: list[str] = []
+
+
+class Narrowing(Result):
+    only: list[str] = []
+    no_speed: bool = False
+    convert_only: bool = False
+    limits: dict[str, int] = {}
+
+
+class Deployment(Result):
+    version: Literal[1] = 1
+    name: str = ""
+    emulated: bool = False
+    environment: Host = Host.model_construct()
+    opps: list[InstalledOpp] = []
+    operators: list[Operator] = []
+    changes: list[Change] = []
+    notes: list[str] = []
+
+
+class PlannedCase(Result):
+    name: str
+    conversion: Literal["none", "cached", "needed"]
+
+
+class Plan(Deployment):
+    cases: list[PlannedCase] = []
+
+
+class Report(Deployment):
+    status: Status
+    error: str | None = None
+    """What stopped the run as a whole."""
+    started: str = ""
+    seconds: float = 0
+    targets_checked: int = 0
+    narrowed: Narrowing = Narrowing.model_construct()
+    cases: list[CaseResult] = []
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES.get(self.status, 0)

@@ -1,0 +1,125 @@
+"""YAML text to plain values, remembering the line of each."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from dnmetis_orch.scenario.fields import Unquoted
+
+MOST_BYTES = 4 << 20
+MOST_DEPTH = 32
+MOST_VALUES = 500_000
+
+KeyPath = tuple[str | int, ...]
+_NULL = "tag:yaml.org,2002:null"
+_MERGE = "tag:yaml.org,2002:merge"
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: KeyPath
+    message: str
+    line: int | None = None
+
+
+class Unreadable(Exception):
+    def __init__(self, line: int, message: str) -> None:
+        self.problem = Problem((), message, line)
+
+
+@dataclass
+class Document:
+    value: Any = None
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    _values: int = 0
+
+    def line_of(self, path: KeyPath) -> int:
+        nearest = (path[:length] for length in range(len(path), 0, -1))
+        return next((self.lines[known] for known in nearest if known in self.lines), 1)
+
+    def _count(self, node: yaml.Node, depth: int) -> None:
+        self._values += 1
+        if depth > MOST_DEPTH:
+            raise Unreadable(node.start_mark.line + 1, f"nested more than {MOST_DEPTH} levels deep")
+        if self._values > MOST_VALUES:
+            message = f"more than {MOST_VALUES:,} values, once aliases are expanded"
+            raise Unreadable(node.start_mark.line + 1, message)
+
+    def _entries(
+        self, node: yaml.Node, path: KeyPath, depth: int
+    ) -> dict[str, tuple[int, yaml.Node]]:
+        self._count(node, depth)
+        if not isinstance(node, yaml.MappingNode):
+            raise Unreadable(node.start_mark.line + 1, "<< merges only mappings")
+        own: dict[str, tuple[int, yaml.Node]] = {}
+        merged: dict[str, tuple[int, yaml.Node]] = {}
+        for key, value in node.value:
+            self._count(key, depth)
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                raise Unreadable(line, "a key must be plain text; put the value in quotes")
+            if key.tag == _MERGE:
+                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    merged = self._entries(source, path, depth + 1) | merged
+            elif key.value in own:
+                message = f"duplicate key, first on line {own[key.value][0]}; remove one"
+                self.problems.append(Problem((*path, key.value), message, line))
+            else:
+                own[key.value] = (line, value)
+        return merged | own
+
+    def read(self, node: yaml.Node, path: KeyPath, line: int) -> Any:
+        self._count(node, len(path))
+        self.lines[path] = line
+        if isinstance(node, yaml.MappingNode):
+            entries = self._entries(node, path, len(path)).items()
+            return {key: self.read(value, (*path, key), at) for key, (at, value) in entries}
+        if isinstance(node, yaml.SequenceNode):
+            items = enumerate(node.value)
+            return [self.read(item, (*path, i), item.start_mark.line + 1) for i, item in items]
+        if node.tag == _NULL:
+            return None
+        assert isinstance(node, yaml.ScalarNode)
+        return node.value if node.style or node.tag == "!" else Unquoted(node.value)
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
+    mark = error.problem_mark or error.context_mark
+    index = mark.line if mark else 0
+    source = [*text.split("\n"), ""][index]
+    if "\t" in source[: len(source) - len(source.lstrip())]:
+        return Unreadable(index + 1, "a tab in the indentation; YAML indents with spaces only")
+    if "${" in source and "flow" in (error.context or ""):
+        return Unreadable(index + 1, 'inside {...} or [...], a ${var} needs quotes: "${var}"')
+    if "escape" in (error.problem or "") or "hexdecimal" in (error.problem or ""):
+        return Unreadable(index + 1, "a backslash inside double quotes; use / or single quotes")
+    start = error.context_mark
+    context = f" ({error.context}, from line {start.line + 1})" if error.context and start else ""
+    return Unreadable(index + 1, f"not valid YAML: {error.problem}{context}")
+
+
+def parse(text: str) -> Document:
+    document = Document()
+    try:
+        # Composing recurses, so the depth is checked first, on the events.
+        depth = 0
+        for event in yaml.parse(text, _Loader):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MOST_DEPTH:
+                line = event.start_mark.line + 1 if event.start_mark else 1
+                raise Unreadable(line, f"nested more than {MOST_DEPTH} levels deep")
+        roots = [root for root in yaml.compose_all(text, _Loader) if root.tag != _NULL]
+    except yaml.MarkedYAMLError as error:
+        raise _explain(error, text) from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
+        raise Unreadable(line, f"control character {error.character:#04x}; remove it") from None
+    if len(roots) > 1:
+        raise Unreadable(roots[1].start_mark.line + 1, "a second YAML document; use one per file")
+    if roots:
+        document.value = document.read(roots[0], (), 1)
+    return document

@@ -1,0 +1,169 @@
+"""The scenario as a whole, with its toolkit, packages and baseline."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from dnmetis_orch.scenario.datasets import Dataset
+from dnmetis_orch.scenario.fields import (
+    ANY_CASE,
+    FilePath,
+    Name,
+    Section,
+    base_of,
+    one_or_more,
+    resolve,
+    shorthand,
+    typed,
+)
+from dnmetis_orch.scenario.models import Backend, BackendChoice, Model
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    if len(set(values)) != len(values):
+        raise ValueError("an entry is listed twice; remove one")
+    return values
+
+
+def _soc_name(name: str) -> str:
+    # The part after the number keeps its case, except that chips spell a lone letter in capitals.
+    if not name.lower().startswith("ascend"):
+        return name
+    rest = name[len("ascend") :].upper()
+    for word in ("Premium", "Pro", "Lite"):
+        rest = rest.replace(word.upper(), word)
+    return f"Ascend{rest}"
+
+
+class ToolkitChoice(Section):
+    path: str = Field(default="auto", min_length=1)
+    """`auto`, `emulated` or a CANN directory. `auto` never falls back to the emulator."""
+    version: (
+        Annotated[str, BeforeValidator(lambda v: v, json_schema_input_type=str | float)] | None
+    ) = None
+    """Such as `>=8.0,<9` or `8.1`, on the leading numbers of CANN's version."""
+    soc: Annotated[
+        list[Annotated[str, Field(pattern=r"^[\w.-]+$"), AfterValidator(_soc_name)]],
+        AfterValidator(_distinct),
+        one_or_more(str | list[str]),
+    ] = []
+    """Default: ask the device. Several give a case for each."""
+
+    @field_validator("path")
+    @classmethod
+    def _resolve(cls, path: str, info: ValidationInfo) -> str:
+        keyword = path.lower()
+        return keyword if keyword in ("auto", "emulated") else str(resolve(path, base_of(info)))
+
+    @field_validator("version")
+    @classmethod
+    def _specifier(cls, version: str | None) -> str | None:
+        from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+        if version is None:
+            return None
+        specifier = f"=={version.removesuffix('.*')}.*" if version[:1].isdigit() else version
+        try:
+            SpecifierSet(specifier)
+        except InvalidSpecifier:
+            raise ValueError('write only numbers and comparisons, like ">=8.0,<9"') from None
+        return specifier
+
+
+class Opp(Section):
+    package: FilePath
+    """A runfile, a tar archive or a vendor directory. A glob must match exactly one."""
+    priority: int = 0
+    """Higher wins; ties go private first, then by list order."""
+    scope: Annotated[Literal["private", "toolkit"], ANY_CASE] = "private"
+    install_path: FilePath | None = None
+    """Private scope only: installs to `<install_path>/<vendor>`."""
+    if_exists: Annotated[Literal["replace", "overlay", "keep"], ANY_CASE] = "replace"
+    sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)] | None = (
+        None
+    )
+    """Pins the package file."""
+    vendor: str | None = None
+    """Checks the vendor's name; a vendor cannot be renamed."""
+
+    @model_validator(mode="after")
+    def _private_path(self) -> Self:
+        if self.install_path and self.scope == "toolkit":
+            raise ValueError("install_path belongs to the private scope; remove it or the scope")
+        return self
+
+
+def by_priority(opps: list[Opp]) -> list[Opp]:
+    return sorted(opps, key=lambda opp: (-opp.priority, opp.scope == "toolkit"))
+
+
+class Baseline(Section):
+    report: FilePath | None = None
+    """An earlier `report.json`."""
+    opps: list[Opp] | None = None
+    """Other packages, measured in turns with the scenario's; `[]` is built-in operators only."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.report is None) == (self.opps is None):
+            raise ValueError("give either report or opps")
+        return self
+
+
+class Scenario(Section):
+    version: Annotated[Literal[1], BeforeValidator(typed)] = 1
+    """Of the scenario format."""
+    name: Name
+    """Default: the file's stem. It also identifies the owner of what gets installed."""
+    vars: Annotated[
+        dict[str, str],
+        BeforeValidator(lambda v: v, json_schema_input_type=dict[str, str | float | bool]),
+    ] = {}
+    """Used as `${name}`, and set with `--var name=value`. `${env:NAME}` reads the environment."""
+    backend: BackendChoice = Field(default_factory=lambda: Backend(name="acl"))
+    """Default: `acl`."""
+    toolkit: Annotated[ToolkitChoice, shorthand("path", str | ToolkitChoice)] = Field(
+        default_factory=ToolkitChoice
+    )
+    devices: Annotated[
+        list[Annotated[int, Field(ge=0, le=65535)]],
+        Field(min_length=1),
+        AfterValidator(_distinct),
+        one_or_more(int | list[int]),
+    ] = [0]
+    """Cases are spread over these, one at a time on each."""
+    opps: list[Opp] = []
+    datasets: dict[str, Dataset] = {}
+    models: list[Model] = []
+    baseline: Baseline | None = None
+    """What `max_regression` is measured against."""
+
+    _base: Path = PrivateAttr()
+    _notes: list[str] = PrivateAttr()
+
+    def model_post_init(self, context: Any) -> None:
+        self._base = Path((context or {}).get("base", Path.cwd()))
+        self._notes = (context or {}).get("notes", [])
+
+    @property
+    def base(self) -> Path:
+        """The folder that relative paths start from."""
+        return self._base
+
+    @property
+    def notes(self) -> list[str]:
+        """What is worth knowing about how the file was read."""
+        return self._notes
+
+    @property
+    def uses_acl(self) -> bool:
+        return any((model.backend or self.backend).is_acl for model in self.models)

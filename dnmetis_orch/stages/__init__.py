@@ -1,0 +1,1 @@
+"""The stages of `apply`, each joining the folders below for one purpose."""

@@ -1,0 +1,122 @@
+"""A case's `.om`: from the cache where nothing that went into it has changed, else from `atc`."""
+
+import platform
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from dnmetis_orch.base.digests import digest_of, hash_file, hash_path
+from dnmetis_orch.base.errors import InputError, RunError
+from dnmetis_orch.base.files import cache_dir, remove_tree
+from dnmetis_orch.base.locks import Lock
+from dnmetis_orch.base.process import Children
+from dnmetis_orch.base.progress import log
+from dnmetis_orch.cann.atc import run_atc
+from dnmetis_orch.cann.atc_inputs import atc_inputs
+from dnmetis_orch.cann.soc import soc_directory
+from dnmetis_orch.results import Conversion
+from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.stages.export import OM, read_record, write_record
+from dnmetis_orch.stages.site import Packages
+
+
+@dataclass(frozen=True)
+class Converted:
+    om: Path
+    record: Conversion
+    fresh: bool
+
+
+class Converter:
+    def __init__(self, case: Case, soc: str, packages: Packages, base: Path) -> None:
+        toolkit = packages.desired.toolkit
+        assert toolkit is not None
+        if toolkit.atc is None:
+            raise RunError(
+                f"{toolkit.home} has no atc, so it cannot convert {case.model.path.name}. "
+                "Run apply "
+                "--convert-only on a host with the full toolkit, and use the .om that it exports"
+            )
+        self._case, self._packages, self._atc = case, packages, toolkit.atc
+        self._inputs = inputs = atc_inputs(case.model.path, case.model.atc, base)
+        # CANN loads these from every vendor folder, listed or not.
+        passes = sorted(toolkit.vendors.glob("*/custom_fusion_passes/*.so"))
+        ours = {placed.wanted.root for placed in packages.survey.placed}
+        compiler = [toolkit.version or toolkit.home, hash_file(toolkit.atc), platform.machine()]
+        vendors = [
+            packages.survey.vendors,
+            [hash_path(p) for p in passes if p.parents[1] not in ours],
+        ]
+        self._record = Conversion(
+            key=digest_of([inputs.model_sha256, inputs.identity, soc, compiler, vendors]),
+            source=case.model.path.name,
+            source_sha256=inputs.model_sha256,
+            flags=case.model.atc,
+            soc=soc,
+            cann_version=toolkit.version,
+            emulated=toolkit.emulated,
+            vendors=packages.survey.vendors,
+            operators=[o for o in packages.operators if o.soc == soc_directory(soc)],
+        )
+        self._base = base
+        self._om = cache_dir() / "om" / self._record.key / "model.om"
+
+    def cached(self) -> Converted | None:
+        with suppress(InputError):  # a damaged entry is converted again
+            if stored := read_record(self._om):
+                return Converted(
+                    self._om, self._record.model_copy(update={"files": stored.files}), fresh=False
+                )
+        return None
+
+    def convert(self, atc_log: Path, children: Children) -> Converted:
+        if found := self.cached():
+            return found
+        entry = self._om.parent
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with Lock(entry.with_suffix(".lock"), f"converting {self._case.name}") as lock:
+            lock.acquire(self._case.model.convert_timeout, check=children.raise_if_cancelled)
+            if found := self.cached():
+                return found
+            log.info("converting %s", self._case.name)
+            work = entry.with_suffix(".work")
+            try:
+                return self._convert(work, atc_log, children)
+            finally:
+                remove_tree(work)
+
+    def _convert(self, work: Path, atc_log: Path, children: Children) -> Converted:
+        remove_tree(work)
+        work.mkdir()
+        model, environment = self._case.model, self._packages.survey.environment.applied_to()
+        produced = run_atc(
+            self._atc,
+            self._inputs,
+            self._record.soc,
+            environment,
+            work,
+            atc_log,
+            model.convert_timeout,
+            children,
+        )
+        if (
+            not self._packages.is_intact
+            or atc_inputs(model.path, model.atc, self._base) != self._inputs
+        ):
+            raise RunError("the model or an installed package changed while atc ran; run again")
+
+        entry = self._om.parent
+        remove_tree(entry)
+        entry.mkdir()
+        files = {OM: hash_file(produced)}
+        files |= {
+            str(p.relative_to(work)): hash_file(p)
+            for p in sorted(work.glob("weight/**/*"))
+            if p.is_file()
+        }
+        produced.rename(self._om)
+        if (work / "weight").exists():
+            (work / "weight").rename(entry / "weight")
+        record = self._record.model_copy(update={"files": files})
+        write_record(self._om, record)  # last: it is what makes the entry count
+        return Converted(self._om, record, fresh=True)

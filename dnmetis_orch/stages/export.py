@@ -1,0 +1,67 @@
+"""An `.om` that leaves the cache takes along a record of what went into it."""
+
+import shutil
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from dnmetis_orch.base.digests import hash_path
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.files import read_if_present, unique_name, write_atomically
+from dnmetis_orch.cann.om import read_om
+from dnmetis_orch.results import Conversion
+
+OM = "om"
+
+
+def record_path(om: Path) -> Path:
+    return om.with_name(f"{om.name}.json")
+
+
+def _file(om: Path, name: str) -> Path:
+    return om if name == OM else om.parent / name
+
+
+def write_record(om: Path, conversion: Conversion) -> None:
+    write_atomically(record_path(om), conversion.model_dump_json(indent=1).encode())
+
+
+def read_record(om: Path) -> Conversion | None:
+    """The record beside an `.om`, if there is one, checked against the files."""
+    if (raw := read_if_present(record_path(om))) is None or b'"source_sha256"' not in raw:
+        return None  # atc --mode=1 also writes a .json of that name
+    try:
+        record = Conversion.model_validate_json(raw)
+    except ValidationError:
+        raise InputError(
+            f"{record_path(om)}: damaged, or from a newer dnmetis; export it again"
+        ) from None
+    for name, digest in ({OM: ""} | record.files).items():
+        if not _file(om, name).is_file() or hash_path(_file(om, name)) != digest:
+            raise InputError(
+                f"{_file(om, name)}: missing, or not the file that {record_path(om).name} "
+                "describes; copy the export again, or delete the record"
+            )
+    return record
+
+
+def check_compiled(om: Path) -> tuple[Conversion | None, list[str] | None]:
+    """The file's record and its operator types, as far as each is known."""
+    return read_record(om), None if om.suffix.lower() == ".om2" else read_om(om).op_types
+
+
+def withdraw_export(target: Path) -> None:
+    """So that a conversion that fails today does not leave yesterday's export to be shipped."""
+    if record_path(target).exists():
+        target.unlink(missing_ok=True)
+        record_path(target).unlink()
+
+
+def export(om: Path, conversion: Conversion, target: Path) -> None:
+    for name in conversion.files:
+        destination = _file(target, name)
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = destination.with_name(f".{unique_name()}.tmp")
+        shutil.copyfile(_file(om, name), unfinished)
+        unfinished.replace(destination)
+    write_record(target, conversion)

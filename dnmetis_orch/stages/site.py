@@ -1,0 +1,267 @@
+"""This host, as a scenario needs it: the toolkit, the devices and the installed packages."""
+
+import os
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from contextvars import copy_context
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dnmetis_orch import __version__
+from dnmetis_orch.base.digests import usable_cores
+from dnmetis_orch.base.errors import InputError, RunError
+from dnmetis_orch.cann.devices import Devices, probe
+from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH, Environment
+from dnmetis_orch.cann.toolkit import Toolkit, check_version, find_toolkit
+from dnmetis_orch.emulator.toolkit import default_soc, install_emulated, preview_emulated
+from dnmetis_orch.opp.checks import host_problems, package_problems
+from dnmetis_orch.opp.package import MOST_HELD_BYTES, Package, find_package, read_package
+from dnmetis_orch.opp.plan import Wanted
+from dnmetis_orch.opp.reconcile import Desired, Survey, reconcile, survey
+from dnmetis_orch.opp.resolve import BUILT_IN, resolve_operators
+from dnmetis_orch.results import Change, Deployment, Host, Operator
+from dnmetis_orch.scenario.root import Opp, Scenario, by_priority
+from dnmetis_orch.stages.settings import Settings
+from dnmetis_orch.stages.state import known_trees, open_state, save_trees
+from dnmetis_orch.stages.workload import collecting, raise_together
+
+ReadPackages = list[tuple[Opp, Package]]
+
+
+@dataclass(frozen=True)
+class Packages:
+    desired: Desired
+    survey: Survey
+    operators: list[Operator]
+
+    @property
+    def is_intact(self) -> bool:
+        """Huawei's installers, and people, take no notice of our locks."""
+        try:
+            now = survey(self.desired)
+        except (InputError, OSError):
+            return False
+        return not now.steps and now.vendors == self.survey.vendors
+
+
+@dataclass
+class Site:
+    toolkit: Toolkit | None = None
+    devices: Devices = field(default_factory=Devices)
+    socs: list[str] = field(default_factory=list)
+    packages: Packages | None = None
+    baseline: Packages | None = None
+    changes: list[Change] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def emulated(self) -> bool:
+        return self.devices.emulated or bool(self.toolkit and self.toolkit.emulated)
+
+    @property
+    def locks(self) -> list[int]:
+        return self.packages.survey.locks if self.packages else []
+
+    def describe(self, into: Deployment) -> None:
+        toolkit = self.toolkit
+        into.emulated = self.emulated
+        into.environment = Host(
+            toolkit=str(toolkit.home) if toolkit else None,
+            cann_version=toolkit.version if toolkit else None,
+            soc=self.devices.soc or ", ".join(self.socs) or None,
+            library=self.devices.library,
+            host=os.uname().nodename,
+            dnmetis_version=__version__,
+            log_level=os.environ.get("ASCEND_GLOBAL_LOG_LEVEL"),
+        )
+        into.opps = (
+            [placed.installed for placed in self.packages.survey.placed] if self.packages else []
+        )
+        into.operators = self.packages.operators if self.packages else []
+        into.changes = self.changes
+        into.notes += self.notes
+
+
+def _read_packages(*lists: list[Opp]) -> list[ReadPackages]:
+    problems: list[str] = []
+    held_bytes = 0
+
+    def read(opp: Opp) -> Package | None:
+        nonlocal held_bytes
+        with collecting(problems):
+            package = read_package(find_package(opp.package))
+            held_bytes += package.size if package.held else 0
+            if held_bytes > MOST_HELD_BYTES:
+                package.held = None  # unpacked again if it is to be installed
+            return package
+        return None
+
+    with ThreadPoolExecutor(min(usable_cores(), 4)) as pool:
+        # Each with this thread's context, which says whether caches may be written.
+        futures = [
+            [(opp, pool.submit(copy_context().run, read, opp)) for opp in by_priority(opps)]
+            for opps in lists
+        ]
+    raise_together(sorted(problems))
+    return [
+        [(opp, package) for opp, future in each if (package := future.result())] for each in futures
+    ]
+
+
+def _choose_toolkit(
+    scenario: Scenario, settings: Settings, held: ExitStack, *, write: bool
+) -> Toolkit:
+    choice, home = scenario.toolkit, settings.state(scenario) / "toolkit"
+    if settings.emulate or choice.path == "emulated":
+        socs = choice.soc or [default_soc()]
+        if write:
+            open_state(home.parent)
+            toolkit = install_emulated(home, socs)
+        else:
+            toolkit = preview_emulated(
+                home, socs, Path(held.enter_context(tempfile.TemporaryDirectory()))
+            )
+    else:
+        toolkit = find_toolkit(choice.path)
+    if choice.version and not settings.emulate:
+        check_version(toolkit, choice.version)
+    return toolkit
+
+
+def _find_devices(
+    site: Site, toolkit: Toolkit, scenario: Scenario, *, runs: bool, converts: bool
+) -> None:
+    site.socs = scenario.toolkit.soc
+    if toolkit.emulated and not site.socs:
+        site.socs = [toolkit.environment.values.get("DNMETIS_EMULATOR_SOC") or default_soc()]
+    if runs or not site.socs:
+        site.devices = probe(toolkit)
+    site.socs = site.socs or list(filter(None, [site.devices.soc]))
+    if runs and site.devices.problem:
+        raise RunError(
+            f"cannot use the NPU: {site.devices.problem}\n"
+            "Run dnmetis doctor. Without an NPU, use --emulate or --convert-only."
+        )
+    if runs and (absent := [device for device in scenario.devices if device >= site.devices.count]):
+        raise RunError(
+            f"devices lists {absent[0]}, but the visible devices are 0 to {site.devices.count - 1}"
+        )
+    if converts and not site.socs:
+        raise RunError(
+            "atc needs the SoC, and no device tells it "
+            f"({site.devices.problem or 'no name'}); set toolkit.soc"
+        )
+
+
+def _desire(
+    owner: str, packages: ReadPackages, folder: Path, earlier: list[Path], toolkit: Toolkit
+) -> Desired:
+    wanted = [
+        Wanted(
+            opp,
+            package,
+            toolkit.vendors
+            if opp.scope == "toolkit"
+            else (opp.install_path or folder / "opp").resolve(),
+        )
+        for opp, package in packages
+    ]
+    trees = dict.fromkeys([folder / "opp", *earlier, *(item.tree for item in wanted)], False)
+    return Desired(owner, wanted, trees | {toolkit.vendors: True}, toolkit, folder / "set_env.bash")
+
+
+def _check(site: Site, desired: Desired, toolkit: Toolkit, settings: Settings) -> list[str]:
+    wrong_host = [problem for item in desired.wanted for problem in host_problems(item.package)]
+    if settings.emulate:
+        site.notes += wrong_host
+    return [
+        *([] if settings.emulate else wrong_host),
+        *package_problems(desired.wanted, toolkit, site.socs),
+    ]
+
+
+def _warnings(packages: Packages) -> list[str]:
+    notes = list(packages.survey.notes)
+    ours = packages.survey.environment.values.get(CUSTOM_OPP_PATH)
+    if (inherited := os.environ.get(CUSTOM_OPP_PATH)) and inherited != ours:
+        notes.append(
+            f"dropped the inherited {CUSTOM_OPP_PATH}={inherited}; list its packages in opps"
+        )
+    for placed in packages.survey.placed:
+        if not placed.installed.matches_package:
+            notes.append(
+                f"if_exists: keep leaves {placed.wanted.root} with other contents than its package"
+            )
+    shadowing = {o.op_type: o.vendor for o in packages.operators if BUILT_IN in o.shadows}
+    for vendor in dict.fromkeys(shadowing.values()):
+        op_types = ", ".join(op_type for op_type, first in shadowing.items() if first == vendor)
+        notes.append(f"{vendor} shadows the built-in {op_types}")
+    return notes
+
+
+def open_site(
+    site: Site,
+    scenario: Scenario,
+    settings: Settings,
+    held: ExitStack,
+    *,
+    write: bool,
+    for_acl: bool = True,
+    runs: bool = False,
+    converts: bool = False,
+) -> None:
+    """Fills `site` as it goes, so that a failure still leaves what was learnt for the report.
+
+    With `write`, the packages are installed and stay so until `held` is closed.
+    """
+    state = settings.state(scenario)
+    earlier = known_trees(state, scenario.base)
+    live = scenario.baseline.opps if scenario.baseline else None
+    installed_before = earlier or (state / "opp").exists()
+    if not (for_acl or scenario.opps or installed_before or scenario.toolkit.path != "auto"):
+        return  # only other backends are used, so CANN need not be here
+    ours, theirs = _read_packages(scenario.opps, live or [])
+    site.toolkit = toolkit = _choose_toolkit(scenario, settings, held, write=write)
+    _find_devices(site, toolkit, scenario, runs=runs, converts=converts)
+
+    # A toolkit other than today's is left as it is, since --emulate must not empty the real one.
+    private = [tree for tree, in_toolkit in earlier.items() if not in_toolkit]
+    sets = [_desire(scenario.name, ours, state, private, toolkit)]
+    if live is not None or (state / "baseline").exists():
+        sets.append(_desire(f"{scenario.name}/baseline", theirs, state / "baseline", [], toolkit))
+    raise_together(
+        [problem for desired in sets for problem in _check(site, desired, toolkit, settings)]
+    )
+    if write:
+        open_state(state)
+        used = {
+            item.tree.resolve(): item.spec.scope == "toolkit"
+            for item in sets[0].wanted
+            if item.tree != state / "opp"
+        }
+        save_trees(state, scenario.base, earlier | used)
+
+    settled = []
+    for desired in sets:
+        if write:
+            found, changes = reconcile(desired, held, settings.lock_timeout)
+        else:
+            found = survey(desired)
+            changes = found.changes
+        site.changes += changes
+        settled.append(
+            Packages(desired, found, resolve_operators(found.providers, toolkit, site.socs))
+        )
+    site.packages, site.baseline = settled[0], settled[1] if live is not None else None
+    site.notes += _warnings(site.packages)
+
+
+def shell_site(
+    scenario: Scenario, settings: Settings, held: ExitStack, *, write: bool
+) -> tuple[Site, Environment]:
+    """For a shell or a training job, which need the packages and not the models."""
+    site = Site()
+    open_site(site, scenario, settings, held, write=write)
+    assert site.packages is not None
+    return site, site.packages.survey.environment

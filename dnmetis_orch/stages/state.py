@@ -1,0 +1,45 @@
+"""The state directory's list of the trees outside it that a scenario has installed into.
+
+It is how a package is still found, and removed, after its `install_path` leaves the scenario.
+"""
+
+import json
+from pathlib import Path
+
+from dnmetis_orch.base.errors import RunError
+from dnmetis_orch.base.files import make_directory, read_if_present, write_atomically
+
+
+def open_state(state: Path) -> None:
+    if not state.exists():
+        make_directory(state)
+        write_atomically(state / ".gitignore", b"*\n")
+
+
+def known_trees(state: Path, base: Path) -> dict[Path, bool]:
+    """Each tree, and whether it is a toolkit's."""
+    path = state / "trees.json"
+    if (raw := read_if_present(path)) is None:
+        return {}
+    try:
+        stored = json.loads(raw)
+        if stored["version"] != 1:
+            raise RunError(f"{path}: written by a newer dnmetis; upgrade this one")
+        return {(base / tree["path"]).resolve(): tree["toolkit"] for tree in stored["trees"]}
+    except (ValueError, KeyError, TypeError) as error:
+        raise RunError(f"{path}: damaged ({error!r}); delete it") from None
+
+
+def save_trees(state: Path, base: Path, trees: dict[Path, bool]) -> None:
+    if trees == known_trees(state, base):
+        return
+    # Relative where possible, so that a copied checkout does not reach back into the original.
+    base = base.resolve()
+    listed = [
+        {
+            "path": str(tree.relative_to(base) if tree.is_relative_to(base) else tree),
+            "toolkit": in_toolkit,
+        }
+        for tree, in_toolkit in trees.items()
+    ]
+    write_atomically(state / "trees.json", json.dumps({"version": 1, "trees": listed}).encode())

@@ -1,0 +1,1 @@
+"""Tensor descriptions, and ONNX Runtime as the emulator, references and a backend use it."""

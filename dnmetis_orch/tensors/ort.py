@@ -1,0 +1,106 @@
+"""ONNX Runtime, in the shape of a Python backend."""
+
+import ctypes
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dnmetis_orch.base.errors import InputError, RunError
+from dnmetis_orch.tensors.spec import ANY_RANK, Array, TensorSpec, dtype_of
+
+_CPU = "CPUExecutionProvider"
+_TAKE_A_DEVICE = ("CUDA", "Tensorrt", "CANN", "ROCM", "MIGraphX")
+_NUMPY_NAMES = {"float": "float32", "double": "float64"}
+# With their ONNX numbers: ONNX Runtime cannot take these from numpy directly.
+_EXTENDED = {"bfloat16": 16, "float8_e4m3fn": 17, "float8_e5m2": 19}
+
+
+def _spec(tensor: Any) -> TensorSpec:
+    name = tensor.type.removeprefix("tensor(").removesuffix(")").replace("float8e", "float8_e")
+    if not tensor.type.startswith("tensor(") or name == "string":
+        raise InputError(f'"{tensor.name}" is a {tensor.type}; only numeric tensors are supported')
+    shape = tuple(dim if isinstance(dim, int) else -1 for dim in tensor.shape)
+    return TensorSpec(tensor.name, dtype_of(_NUMPY_NAMES.get(name, name)), shape)
+
+
+def _providers(declared: Any, device: int, available: list[str]) -> dict[str, dict[str, str]]:
+    entries = declared if isinstance(declared, list) else [declared]
+    chosen: dict[str, dict[str, str]] = {}
+    for entry in entries:
+        for name, options in entry.items() if isinstance(entry, dict) else [(str(entry), None)]:
+            spellings = (name.lower(), f"{name}ExecutionProvider".lower())
+            full = next((known for known in available if known.lower() in spellings), None)
+            if full is None:
+                raise RunError(
+                    f"ONNX Runtime has no provider {name} here; it has {', '.join(available)}"
+                )
+            if not isinstance(options, dict | None):
+                raise InputError(f"the options of the provider {name} must be keys with values")
+            placed = {"device_id": device} if full.startswith(_TAKE_A_DEVICE) else {}
+            chosen[full] = {key: str(value) for key, value in (placed | (options or {})).items()}
+    if not chosen:
+        raise InputError("providers is empty; name at least one")
+    return chosen
+
+
+class OrtModel:
+    def __init__(self, model: Path | bytes, device: int, options: dict[str, Any]) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
+        self._runtime = onnxruntime
+        providers = _providers(
+            options.get("providers", _CPU), device, onnxruntime.get_available_providers()
+        )
+        settings = onnxruntime.SessionOptions()
+        settings.log_severity_level = 3
+        settings.intra_op_num_threads = int(options.get("threads", 0))
+        # Spinning threads would slow whatever is timed next, such as the other side of a
+        # comparison.
+        settings.add_session_config_entry("session.force_spinning_stop", "1")
+        if _CPU not in providers:
+            settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+        try:
+            self._session = onnxruntime.InferenceSession(
+                model, settings, list(providers), list(providers.values()), enable_fallback=False
+            )
+        except Exception as error:
+            hint = f"; list {_CPU} too, to allow that" if "fallback to CPU" in str(error) else ""
+            raise RunError(
+                f"ONNX Runtime cannot load the model: {str(error).rstrip('. ')}{hint}"
+            ) from None
+        if lost := providers.keys() - set(self._session.get_providers()):
+            raise RunError(
+                f"{', '.join(sorted(lost))} did not start, so the model would run on the CPU"
+            )
+        self.library = f"onnxruntime {onnxruntime.__version__} ({', '.join(providers)})"
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self.inputs = [_spec(tensor) for tensor in self._session.get_inputs()]
+        outputs = map(_spec, self._session.get_outputs())
+        # ONNX Runtime describes a scalar and an unknown rank alike.
+        self.outputs = [TensorSpec(o.name, o.dtype, o.shape or ANY_RANK) for o in outputs]
+        self._extended = any(spec.dtype.name in _EXTENDED for spec in self.inputs + self.outputs)
+
+    def infer(self, inputs: list[Array]) -> list[Array]:
+        feeds = {spec.name: array for spec, array in zip(self.inputs, inputs, strict=True)}
+        if not self._extended:
+            return list(self._session.run(None, feeds))
+        values = self._session.run_with_ort_values(
+            None, {n: self._wrap(a) for n, a in feeds.items()}
+        )
+        return [
+            np.frombuffer(
+                ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes()), spec.dtype
+            ).reshape(value.shape())
+            for spec, value in zip(self.outputs, values, strict=True)
+        ]
+
+    def _wrap(self, array: Array) -> Any:
+        if array.dtype.name not in _EXTENDED:
+            return self._runtime.OrtValue.ortvalue_from_numpy(array)
+        bits = array.view(f"u{array.itemsize}")
+        return self._runtime.OrtValue.ortvalue_from_numpy_with_onnx_type(
+            bits, _EXTENDED[array.dtype.name]
+        )
