@@ -1,0 +1,212 @@
+import csv
+import json
+import shutil
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+from support.models import SCALED, make_om, make_onnx, tensors
+from support.packages import OTHER_HOST, elf, make_runfile, make_vendor, times, vendor_files
+from support.project import QUICK, REPOSITORY, Project, snapshot
+
+from dnmetis_orch.base.errors import InputError
+
+NORMALIZE = {"normalize": {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}}
+
+
+def test_quickstart_converges_and_follows_the_priorities(tmp_path, own_cache):
+    shutil.copytree(
+        REPOSITORY / "scenarios", tmp_path / "s", ignore=shutil.ignore_patterns(".dnmetis")
+    )
+    project = Project(tmp_path / "s", "quickstart")
+    untouched = snapshot(tmp_path, books=True)
+    planned = json.loads(project.cli("plan", project.file, "--json").stdout)
+    assert [change["action"] for change in planned["changes"]] == ["install", "install", "write"]
+    assert project.cli("plan", project.file, "--check").returncode == 1
+    assert snapshot(tmp_path, books=True) == untouched
+
+    done = project.cli("apply", project.file)
+    assert done.returncode == 0, done.stderr
+    assert "EMULATED" in done.stdout
+    assert len(done.stdout.splitlines()) <= 24
+    first = project.report()
+    jsonschema.validate(first, json.loads((REPOSITORY / "schemas/report.schema.json").read_text()))
+    assert (first["opps"], first["operators"]) == (planned["opps"], planned["operators"])
+    assert [(o["vendor"], o["shadows"]) for o in first["operators"]] == [("exact", ["fast"])]
+    assert [(c["metrics"]["top1"], c["converted"]) for c in first["cases"]] == [(0.97, True)] * 2
+    for name in ("junit.xml", "summary.md", "report.html"):
+        assert "emulated" in (project.out / name).read_text().lower()
+    assert project.cli("plan", project.file, "--check").returncode == 0
+
+    second = project.apply()
+    assert (second.changes, [case.converted for case in second.cases]) == ([], [False, False])
+    assert (
+        second.cases[0].metrics["execute_mean_ms"]
+        != first["cases"][0]["metrics"]["execute_mean_ms"]
+    )
+
+    done = project.cli("apply", project.file, "--var", "fast_priority=30", "--only", "*-b16")
+    swapped = project.report()
+    assert (done.returncode, swapped["operators"][0]["vendor"]) == (1, "fast")
+    assert "189/200, 5 short" in done.stdout
+    assert [case["converted"] for case in swapped["cases"]] == [True]
+    assert swapped["narrowed"]["only"] == ["*-b16"]
+    assert not (project.out / "digits-b1").exists()
+    assert ElementTree.parse(project.out / "junit.xml").getroot().get("failures") == "1"
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "library", "shorter", "top1", "top5"),
+    [("timm", "pillow", 235, 149, 183), ("dnmetis", "opencv", 256, 146, 181)],
+)
+def test_resnet18_gives_every_expected_prediction(
+    project, shared, resnet18, pipeline, library, shorter, top1, top5
+):
+    photos = shared / "data/imagenet-200"
+    steps = [
+        {"resize": {"shorter": shorter, "interpolation": "bicubic"}},
+        {"center_crop": 224},
+        NORMALIZE,
+    ]
+    project.write(
+        datasets={
+            "photos": {"kind": "images", "path": photos, "library": library, "preprocess": steps}
+        },
+        models=[
+            {
+                "path": resnet18,
+                "atc": {"input_shape": "input:${batch},3,224,224"},
+                "batch": [1, {"size": 7, "targets": {"top1": {"min": (top1 + 1) / 200}}}],
+                "dataset": "photos",
+                "performance": False,
+                "targets": {"top1": {"min": top1 / 200}},
+            }
+        ],
+    )
+    done = project.cli("apply", project.file)
+    assert (done.returncode, f"{top1}/200, 1 short" in done.stdout) == (1, True), done.stdout
+    with (photos / "expected.csv").open() as file:
+        expected = [
+            [row["file"], row["label"], row[f"{pipeline}_top1"]] for row in csv.DictReader(file)
+        ]
+    cases = project.report()["cases"]
+    assert [case["status"] for case in cases] == ["passed", "failed"]
+    for case in cases:
+        with (project.out / case["name"] / "predictions.csv").open() as file:
+            assert list(csv.reader(file)) == [["sample", "label", "prediction"], *expected]
+        assert (case["samples"], case["metrics"]["top5"]) == (200, top5 / 200)
+
+
+def test_no_toolkit_says_where_it_looked(project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project.root))
+    project.write(toolkit="auto", models=[{"path": make_onnx(project / "m.onnx")}])
+    done = project.cli("apply", project.file)
+    assert done.returncode == 3
+    for expected in (
+        "/usr/local/Ascend/ascend-toolkit/latest",
+        f"{project.root}/Ascend/cann",
+        "--emulate",
+    ):
+        assert expected in done.stderr
+    assert (project.report()["status"], project.report()["cases"][0]["status"]) == (
+        "error",
+        "error",
+    )
+
+
+def test_a_rehearsal_judges_accuracy_and_not_speed(project):
+    foreign = vendor_files("v", body=times(1)) | {"op_proto/lib.so": elf(OTHER_HOST)}
+    targets = {"top1": {"min": 1}, "throughput": {"min": 1}}
+    project.write(
+        toolkit={"path": "/no/such/cann", "version": "==5.1"},
+        opps=[{"package": make_runfile(project / "v.run", "v", foreign)}],
+        datasets={"d": tensors(project, [[0, 1, 0]], [1])},
+        models=[
+            {
+                "path": make_onnx(project / "m.onnx", SCALED),
+                "dataset": "d",
+                "performance": QUICK,
+                "targets": targets,
+            }
+        ],
+    )
+    report = project.apply(emulate=True)
+    assert (report.exit_code, [t.status for t in report.cases[0].targets]) == (
+        4,
+        ["passed", "inconclusive"],
+    )
+    assert any(OTHER_HOST in note for note in report.notes)
+    assert (
+        ElementTree.parse(project.out / "junit.xml").find(".//error").get("type") == "inconclusive"
+    )
+    report = project.apply(emulate=True, no_speed=True)
+    assert (report.exit_code, report.targets_checked, report.narrowed.no_speed) == (0, 1, True)
+
+
+def test_what_the_emulator_cannot_run_is_inconclusive(project, shared):
+    project.write(
+        opps=[{"package": make_vendor(project / "v")}],
+        models=[
+            {"path": shared / "data/om/cann7.0_add_ascend910.om"},
+            {"path": make_onnx(project / "m.onnx", SCALED)},
+        ],
+    )
+    report = project.apply(emulate=True)
+    assert [case.status for case in report.cases] == ["inconclusive"] * 2
+    assert "real NPU" in report.cases[0].inconclusive[0]
+    assert "Scale.onnxtxt" in report.cases[1].inconclusive[0]
+
+
+def test_wrong_files_are_all_named_before_anything_is_installed(project):
+    project.write(
+        opps=[{"package": make_vendor(project / "v")}],
+        datasets={"d": {"kind": "images", "path": "nowhere"}},
+        models=[{"path": "gone.onnx", "dataset": "d"}],
+    )
+    done = project.cli("apply", project.file)
+    assert done.returncode == 2
+    assert "nowhere: no such folder" in done.stderr
+    assert "gone.onnx: no such model" in done.stderr
+    assert not (project.state / "opp").exists()
+
+
+def test_only_must_match(project):
+    project.write(models=[{"path": "a.om"}])
+    with pytest.raises(InputError, match=r"--only b\* matches no case; the cases are: a"):
+        project.apply(only=("b*",))
+
+
+@pytest.mark.parametrize("mistake", ["modles: []", "a: ["])
+def test_a_broken_scenario_leaves_no_old_report_and_keeps_other_files(project, mistake):
+    assert project.write().apply().status == "deployed"
+    (project.out / "mine.txt").write_text("kept")
+    project.file.write_text(mistake)
+    assert project.cli("apply", project.file).returncode == 2
+    assert snapshot(project.out) == {"mine.txt": b"kept"}
+
+
+def test_a_pinned_baseline_is_never_cleared(project):
+    project.write().apply()
+    project.write(baseline={"report": project.out / "report.json"})
+    with pytest.raises(InputError, match="is the baseline"):
+        project.apply()
+    for mistake in ("\nmodles: []", "\na: ["):
+        project.file.write_text(project.file.read_text() + mistake)
+        assert project.cli("apply", project.file).returncode == 2
+        assert project.report()["status"] == "deployed"
+
+
+def test_names_stay_text_in_every_view(project):
+    name = "<b>a|b & [red]*c*"
+    data = tensors(project, {"=cmd()": [0, 1, 0]}, [1])
+    project.write(
+        datasets={"d": data},
+        models=[
+            {"name": name, "path": make_om(project / "m"), "dataset": "d", "performance": False}
+        ],
+    )
+    assert name in project.cli("apply", project.file).stdout
+    assert ElementTree.parse(project.out / "junit.xml").find(".//testcase").get("name") == name
+    assert "<b>" not in (project.out / "report.html").read_text()
+    assert r"| &lt;b>a\|b &amp; \[red\]\*c\* | passed |" in (project.out / "summary.md").read_text()
+    assert (project.out / name / "predictions.csv").read_text().splitlines()[1] == "'=cmd(),1,1"

@@ -1,0 +1,187 @@
+import shutil
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from support.models import SCALED, make_om, make_onnx, saved, tensors
+from support.packages import HOST, make_toolkit, make_vendor, times
+from support.project import write_files
+
+from dnmetis_orch.base.errors import InputError
+
+
+@pytest.fixture
+def fake_atc(project, own_cache):
+    """A toolkit whose atc is a script. By default it notes how it was called, and gives an .om."""
+    home, om = make_toolkit(project / "cann"), make_om(project / "ready/m")
+
+    def install(script=f'cp "{om}" model.om'):
+        log = (
+            f'{{ printf "%s\\n" "$@"; echo "files=$(ls -A)"; echo "PATH=$PATH"; }} > '
+            f'"{project.root}/called"'
+        )
+        (home / "bin/atc").write_text(f"#!/bin/sh\n{log}\n{script}\n")
+        return home
+
+    install.om = om
+    return install
+
+
+def convert(project, home, soc="Ascend310P3", opps=(), **model):
+    project.write(
+        toolkit={"path": home, "soc": soc},
+        opps=opps,
+        models=[{"name": "m", "path": "m.onnx", **model}],
+    )
+    return project.apply(convert_only=True).cases[0]
+
+
+def test_the_key_covers_everything_that_atc_reads(project, fake_atc):
+    home = fake_atc()
+    model = onnx.load(make_onnx(project / "m.onnx"))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(9), "w"))
+    onnx.save(
+        model, project / "m.onnx", save_as_external_data=True, location="w.bin", size_threshold=0
+    )
+    write_files(project.root, {"aipp.cfg": "a", "other.txt": "a"})
+    first, second = ({"package": make_vendor(project / name)} for name in "ab")
+    state = {
+        "opps": [first, second],
+        "atc": {"insert_op_conf": "aipp.cfg", "future_flag": "other.txt"},
+    }
+    edits = [
+        lambda: None,
+        lambda: (project / "w.bin").write_bytes(bytes(72)),
+        lambda: (project / "aipp.cfg").write_text("b"),
+        lambda: (project / "other.txt").write_text("b"),
+        lambda: make_onnx(project / "m.onnx"),
+        lambda: state["atc"].update(log="info"),
+        lambda: state.update(soc="Ascend310P1"),
+        lambda: (home / f"{HOST}-linux/ascend_toolkit_install.info").write_text("version=8.1"),
+        lambda: make_vendor(project / "b", note="new"),
+        lambda: state.update(opps=[second, first]),
+        lambda: (
+            make_vendor(home / "opp/vendors/theirs"),
+            (home / "opp/vendors/config.ini").write_text("load_priority=theirs\n"),
+        ),
+        lambda: make_vendor(home / "opp/vendors/theirs", note="new"),
+        lambda: write_files(home / "opp/vendors/unlisted", {"custom_fusion_passes/p.so": "x"}),
+    ]
+    for step, edit in enumerate(edits):
+        edit()
+        assert [convert(project, home, **state).converted for _ in range(2)] == [True, False], step
+    shutil.rmtree(project.state)
+    assert not convert(project, home, **state).converted
+    assert project.plan().cases[0].conversion == "cached"
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("m.prototxt", ["--framework=0", "--weight={}/m.caffemodel"]),
+        ("m.air", ["--framework=1"]),
+        ("m.pb", ["--framework=3"]),
+    ],
+)
+def test_other_frameworks_get_their_flags_and_an_empty_folder(
+    project, fake_atc, name, flags, monkeypatch
+):
+    monkeypatch.setenv("PATH", f"{sys.prefix}/bin:/usr/bin:/bin")
+    write_files(project.root, {name: "x", "m.caffemodel": "w"})
+    assert (
+        convert(project, fake_atc(), path=name, atc={"input_shape": "a:1;b $(c):2"}).status
+        == "converted"
+    )
+    called = (project / "called").read_text().splitlines()
+    assert {
+        *(flag.format(project.root) for flag in flags),
+        "--input_shape=a:1;b $(c):2",
+        "files=",
+    } <= set(called)
+    assert called[-1].endswith(f"/usr/bin:/bin:{sys.prefix}/bin")
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        (
+            "echo 'ATC run failed'; echo 'EZ3003: no kernel'; exit 255",
+            "EZ3003: no kernel\nusual cause: an operator has no",
+        ),
+        ("cp '{om}' model.om; kill -SEGV $$", "was killed by SIGSEGV"),
+        ("echo 'ATC run success'", "reported success but wrote 0 .om files"),
+        ("head -c 300 '{om}' > model.om", "wrote a damaged file"),
+        ("sleep 60", "ran past convert_timeout"),
+        ("cp '{om}' model.om; echo x >> '{root}/m.onnx'", "changed while atc ran"),
+    ],
+)
+def test_a_failed_conversion_never_yields_yesterdays_om(project, fake_atc, script, expected):
+    make_onnx(project / "m.onnx")
+    assert convert(project, fake_atc()).status == "converted"
+    home = fake_atc(script.format(om=fake_atc.om, root=project.root))
+    for _ in range(2):
+        case = convert(project, home, convert_timeout=0.5 if "sleep" in script else 60)
+        assert (case.status, expected in case.error) == ("error", True), case.error
+    assert not (project.out / "models/m.om").exists()
+
+
+def test_a_damaged_cache_entry_is_converted_again(project, fake_atc, own_cache):
+    make_onnx(project / "m.onnx")
+    convert(project, fake_atc())
+    next(own_cache.glob("om/*/model.om")).write_bytes(b"rot")
+    assert convert(project, fake_atc()).converted
+
+
+def test_an_operator_that_nobody_provides_fails_the_conversion(project):
+    case = project.case(make_onnx(project / "m.onnx", SCALED))
+    assert "E13010" in case.error
+    assert "is its package in opps" in case.error
+
+
+def test_a_vendor_beats_the_runtimes_own_kernel(project):
+    package = make_vendor(project / "v", ops=["Relu"], body=times(5))
+    model = make_onnx(project / "m.onnx", "g (float[1,2] x) => (float[1,2] y) { y = Relu (x) }")
+    scenario = {"opps": [{"package": package, "scope": "toolkit"}]}
+    project.case(model, data=tensors(project, [[-1, 2]]), save_outputs=True, scenario=scenario)
+    assert saved(project, "s0").tolist() == [[-5, 10]]
+    assert "v shadows the built-in Relu" in project.report()["notes"]
+    make_onnx(model, "g (float[1,2] x) => (float[1,2] y) { y = Relu (x) }", opset=14)
+    assert "written for opset 17" in project.case(model, scenario=scenario).inconclusive[0]
+
+
+def test_an_export_runs_on_a_host_without_atc_and_is_checked(project, monkeypatch):
+    home, package = make_toolkit(project / "cann"), make_vendor(project / "v", body=times(2))
+    make_onnx(project / "m.onnx", "g (float[1,n] x) => (float[1,n] y) { y = custom.Scale (x) }")
+    monkeypatch.setenv("DNMETIS_EMULATOR_DEVICES", "0")
+    flags = {
+        "input_shape": "x:1,1~8",
+        "external_weight": 1,
+    }  # a shape range gets the _linux_<cpu> name
+    assert convert(project, home, opps=[{"package": package}], atc=flags).status == "converted"
+    monkeypatch.delenv("DNMETIS_EMULATOR_DEVICES")
+    shutil.copytree(project.out / "models", project / "shipped")
+    (home / "bin/atc").unlink()
+
+    def run(path="shipped/m.om"):
+        scenario = {"toolkit": home, "opps": [{"package": package}]}
+        return project.case(
+            path,
+            data=tensors(project, [[1, 2]]),
+            save_outputs=True,
+            expect_operators={"Scale": "v"},
+            scenario=scenario,
+        )
+
+    case = run()
+    assert (case.status, case.conversion.source, saved(project, "s0").tolist()) == (
+        "passed",
+        "m.onnx",
+        [[2, 4]],
+    )
+    assert "--convert-only" in run("m.onnx").error
+    make_vendor(package, body=times(3))
+    assert "converted with other packages" in run().inconclusive[0]
+    next((project / "shipped/weight").iterdir()).write_bytes(b"other")
+    with pytest.raises(InputError, match=r"not the file that m\.om\.json describes"):
+        run()

@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.project import Project
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, tmp_path_factory, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("ASCEND_", "DNMETIS_")):
+            monkeypatch.delenv(name)
+    # Conversions are shared between tests, except those that count them.
+    monkeypatch.setenv("DNMETIS_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setenv("DNMETIS_LOCK_DIR", str(tmp_path / "locks"))
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("DNMETIS_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        reason = f"needs the reference data in {SHARED}"
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def resnet18(shared, tmp_path_factory):
+    path = tmp_path_factory.mktemp("resnet") / "resnet18.onnx"
+    subprocess.run([sys.executable, shared / "tools/resnet18_onnx.py", path], check=True)
+    return path

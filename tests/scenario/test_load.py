@@ -1,0 +1,212 @@
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from support.project import REPOSITORY
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.report.schemas import schemas
+from dnmetis_orch.scenario.cases import cases_of
+from dnmetis_orch.scenario.load import load_scenario
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def load(text, encoding="utf-8", **variables):
+        Path("s.yaml").write_bytes(text.encode(encoding))
+        return load_scenario("s.yaml", variables)
+
+    return load
+
+
+def errors(load, text, **variables):
+    with pytest.raises(InputError) as raised:
+        load(text, **variables)
+    return str(raised.value).splitlines()
+
+
+def test_all_errors_print_together_with_line_path_and_suggestion(load):
+    text = """\
+name: a
+name: b
+opps:
+  - {package: p.run, scope: privat}
+datasets:
+  photos: {kind: images, path: p, libary: opencv}
+models:
+  - path: a.onnx
+    performance:
+      warmpu: 3
+    batch: [1, two]
+  - path: b.onnx
+    dataset: fotos
+    targets: {topp1: {min: 0.5}}
+  - name: c
+"""
+    assert errors(load, text) == [
+        "s.yaml:2: name: duplicate key, first on line 1; remove one",
+        's.yaml:4: opps[0].scope: cannot be "privat"; did you mean "private"?',
+        's.yaml:6: datasets.photos.libary: unknown key; did you mean "library"?',
+        's.yaml:10: models[0].performance.warmpu: unknown key; did you mean "warmup"?',
+        's.yaml:11: models[0].batch[1]: cannot be "two"; write a whole number',
+        's.yaml:13: models[1].dataset: unknown dataset; did you mean "photos"?',
+        's.yaml:14: models[1].targets.topp1: unknown metric; did you mean "top1"?',
+        "s.yaml:15: models[2].path: missing; add it",
+    ]
+
+
+MODEL = "models: [{path: m.onnx, %s}]"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", "is empty"),
+        ("- a", "is not a scenario"),
+        ("version: 2", "upgrade dnmetis"),
+        ("a: 1\n---\nb: 2", "s.yaml:3: a second YAML document"),
+        ("opps:\n\t- package: a", "s.yaml:2: a tab in the indentation"),
+        (
+            "vars: {a: b}\nopps: [{package: ${a}/x}]",
+            "s.yaml:2: inside {...} or [...], a ${var} needs quotes",
+        ),
+        ('opps: [{package: "C:\\path"}]', "backslash"),
+        ("name: a\x01", "control character"),
+        ("vars: {data: x}\nname: ${dta}", 'did you mean "data"'),
+        ("name: ${env:NO_SUCH_VARIABLE}", "NO_SUCH_VARIABLE is not set"),
+        ("vars: {a: '${b}', b: '${a}'}\nname: ${a}", "a -> b -> a"),
+        ("name: ../up", "becomes a folder"),
+        ("name: ${batch}", "only inside a model"),
+        ("toolkit: {version: '>=eight'}", "numbers and comparisons"),
+        (
+            "opps: [{package: a, priority: 1}, {package: b, scope: toolkit, priority: 2}]",
+            "CANN ranks every private",
+        ),
+        ("opps: [{package: a, scope: toolkit, install_path: /x}]", "belongs to the private scope"),
+        ("opps: [{package: a, sha256: }]", "has no value"),
+        ("baseline: {opps: []}\nopps: [{package: a, scope: toolkit}]", "needs scope: private"),
+        ("models: [{path: a/m.onnx}, {path: b/m.onnx}]", "a second case named m"),
+        ("datasets: {d: {kind: image, path: x}}", 'did you mean "images"'),
+        (MODEL % "atc: {input_shape: 'x:${batch}'}", "has no batch"),
+        (MODEL % "atc: {soc_version: X}", "use toolkit.soc"),
+        (MODEL % "targets: {top1: {min: 0.5}}", "give the model a dataset"),
+        (MODEL % "targets: {cosine_min: {min: 0.5}}", "needs a reference"),
+        (MODEL % "targets: {throughput: {}}", "needs min, max or max_regression"),
+        (MODEL % "targets: {throughput: {min: 1, max: }}", "has no value"),
+        (MODEL % "targets: {throughput: {min: .nan}}", "write a number"),
+        (MODEL % "targets: {throughput: {min: nan}}", "finite"),
+        (MODEL % "targets: {throughput: {min: 5%}}", "did you mean max_regression"),
+        (MODEL % "targets: {throughput: {max_regression: 5}}", "percent sign"),
+        (MODEL % "targets: {throughput: {max_regression: 5%}}", "add a baseline"),
+        (MODEL % "performance: false, targets: {throughput: {min: 1}}", "needs timing"),
+        (MODEL % "reference: {model: r.onnx}, targets: {mismatched: {max: 5}}", "did you mean 5%"),
+        ("a: " + "[" * 40 + "]" * 40, "nested more than 32"),
+        ("b: " + "[" * 100_000, "nest"),
+        ("a: &a [*a]", "nested more than 32"),
+        (
+            "a0: &a0 [x, x]\n"
+            + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(25)),
+            "more than 500,000 values",
+        ),
+        (MODEL % f"batch: {list(range(1, 10_002))}", "above the limit of 10,000"),
+        ("#" * (5 << 20), "larger than the limit of 4 MiB"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_mistake_is_named(load, text, expected):
+    assert expected in "\n".join(errors(load, text))
+
+
+def test_an_unused_var_is_refused(load):
+    assert errors(load, "vars: {data: x}", dat="y") == [
+        's.yaml:1: vars: --var dat is not used; did you mean "data"?'
+    ]
+
+
+def test_cases_get_their_batch_variables_and_targets(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("SIDE", "224")
+    text = """
+vars: {dir: a, models: "${dir}/models"}
+toolkit: {soc: [Ascend310P3, ascend910b1]}
+models:
+  - path: ${models}/net.onnx
+    atc: {input_shape: "x:${batch},${env:SIDE}", note: "$${literal}"}
+    batch: [1, {size: 8, targets: {throughput: {min: 9}}}]
+    targets: {throughput: {min: 2}, load_ms: {max: 3}}
+"""
+    cases = cases_of(load(text, dir="b"))
+    assert [c.name for c in cases] == [
+        "net-b1@Ascend310P3",
+        "net-b1@Ascend910B1",
+        "net-b8@Ascend310P3",
+        "net-b8@Ascend910B1",
+    ]
+    assert cases[2].model.path == tmp_path / "b/models/net.onnx"
+    assert cases[2].model.atc == {"input_shape": "x:8,224", "note": "${literal}"}
+    assert [(c.targets["throughput"].min, c.targets["load_ms"].max) for c in cases[1:3]] == [
+        (2, 3),
+        (9, 3),
+    ]
+
+
+TYPED = """\
+# 夜间测试
+name: 夜间
+x-common: &common {dataset: no, performance: no}
+toolkit: {path: EMULATED, version: 8.10}
+opps:
+  - {package: 007, vendor: no, scope: Toolkit, if_exists: KEEP}
+  - {package: ~/p.run}
+datasets:
+  no: {kind: Images, path: 1e3, library: OpenCV, layout: NHWC}
+models:
+  - <<: *common
+    path: m.onnx
+    backend: ACL
+    reference: {model: r.onnx, atol: 1e-3}
+    targets: {top1: {min: 76%}, top5: {min: 69.7 %}}
+"""
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gbk"]
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_files_as_people_save_them(load, tmp_path, encoding, newline):
+    scenario = load(TYPED.replace("\n", newline), encoding)
+    (opp, at_home), (model,), dataset = scenario.opps, scenario.models, scenario.datasets["no"]
+    assert (scenario.name, scenario.toolkit.path, scenario.toolkit.version) == (
+        "夜间",
+        "emulated",
+        "==8.10.*",
+    )
+    assert (opp.package.name, opp.vendor, opp.scope, opp.if_exists) == (
+        "007",
+        "no",
+        "toolkit",
+        "keep",
+    )
+    assert at_home.package == Path.home() / "p.run"
+    assert (dataset.path, dataset.library, dataset.layout) == (tmp_path / "1e3", "opencv", "nhwc")
+    assert (model.dataset, model.performance, model.reference.atol) == ("no", None, 0.001)
+    assert (model.targets["top1"].min, model.targets["top5"].min) == (0.76, 0.697)
+    assert bool(scenario.notes) == (encoding in ("gbk", "utf-16-le", "utf-16-be"))
+
+
+def test_committed_schemas_are_current():
+    assert {
+        path.name: path.read_text() for path in (REPOSITORY / "schemas").iterdir()
+    } == schemas(), "run make schemas"
+
+
+@pytest.mark.parametrize("path", sorted(REPOSITORY.glob("scenarios/*.yaml")), ids=lambda p: p.name)
+def test_shipped_scenarios_load_and_fit_the_schema(path):
+    assert load_scenario(path).models
+    schema, values = json.loads(schemas()["scenario.schema.json"]), yaml.safe_load(path.read_text())
+    jsonschema.validate(values, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({**values, "modles": []}, schema)

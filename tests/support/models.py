@@ -1,0 +1,60 @@
+"""Small ONNX models, and their .om files."""
+
+import contextlib
+
+import numpy as np
+import onnx
+import onnx.parser
+
+from dnmetis_orch.emulator.atc import convert
+
+IDENTITY = "g (float[1,3] x) => (float[1,3] y) { y = Identity (x) }"
+SCALED = "g (float[1,3] x) => (float[1,3] y) { y = custom.Scale (x) }"
+
+
+def make_onnx(path, graph=IDENTITY, opset=17, **metadata):
+    model = onnx.parser.parse_model(
+        f'<ir_version: 9, opset_import: ["" : {opset}, "custom" : 1]> {graph}'
+    )
+    onnx.helper.set_model_props(model, {f"dnmetis.{key}": value for key, value in metadata.items()})
+    onnx.save(model, path)
+    return path
+
+
+def compile_om(source, **flags):
+    """Runs the emulated atc in this process, which saves starting one."""
+    flags = {
+        "model": source,
+        "framework": 5,
+        "output": source.stem,
+        "soc_version": "Ascend310P3",
+        **flags,
+    }
+    with contextlib.chdir(source.parent):
+        convert([f"--{flag}={value}" for flag, value in flags.items()])
+    return next(source.parent.glob(f"{source.stem}*.om"))
+
+
+def make_om(path, graph=IDENTITY, flags=None, **options):
+    return compile_om(make_onnx(path.with_suffix(".onnx"), graph, **options), **(flags or {}))
+
+
+def make_tensors(folder, samples, dtype=np.float32):
+    folder.mkdir(parents=True, exist_ok=True)
+    named = samples if isinstance(samples, dict) else {f"s{i}": s for i, s in enumerate(samples)}
+    for stem, values in named.items():
+        np.save(folder / f"{stem}.npy", np.asarray(values, dtype))
+    return folder
+
+
+def tensors(project, samples, labels=None, **spec):
+    """A dataset for a model with the one input x."""
+    make_tensors(project / "x", samples)
+    if labels is not None:
+        np.save(project / "labels.npy", labels)
+        spec["labels"] = "labels.npy"
+    return {"kind": "tensors", "inputs": {"x": "x"}, **spec}
+
+
+def saved(project, stem, position=0):
+    return np.load(project.out / "m/outputs" / f"{stem}_{position}.npy")
