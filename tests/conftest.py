@@ -4,7 +4,9 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from support.project import Project
+from support.trees import Cann
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -43,3 +45,8 @@ def resnet18(shared, tmp_path_factory):
     path = tmp_path_factory.mktemp("resnet") / "resnet18.onnx"
     subprocess.run([sys.executable, shared / "tools/resnet18_onnx.py", path], check=True)
     return path
+
+
+@pytest.fixture
+def cann(tmp_path):
+    return Cann(tmp_path / "cann")

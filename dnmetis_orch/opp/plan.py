@@ -110,8 +110,10 @@ def _order_without(found: FoundTree, owner: str, vendors: list[str]) -> list[str
         stays = claim.displaced if claim.digest else vendor in found.vendors
         if stays and vendor in claim.order_before:
             returning[vendor] = claim.order_before
+    # The owner's other vendors were moved to the front, so they mark nobody's old place.
+    moved = {name for name, record in found.records.items() if record.claim_of(owner)} - {*vendors}
     for vendor, before in returning.items():
-        followers = before[before.index(vendor) + 1 :]
+        followers = [name for name in before[before.index(vendor) + 1 :] if name not in moved]
         order.insert(
             min((order.index(n) for n in followers if n in order), default=len(order)), vendor
         )

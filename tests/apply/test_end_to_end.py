@@ -5,11 +5,12 @@ from xml.etree import ElementTree
 
 import jsonschema
 import pytest
+
+from dnmetis_orch.base.errors import InputError
+
 from support.models import SCALED, make_om, make_onnx, tensors
 from support.packages import OTHER_HOST, elf, make_runfile, make_vendor, times, vendor_files
 from support.project import QUICK, REPOSITORY, Project, snapshot
-
-from dnmetis_orch.base.errors import InputError
 
 NORMALIZE = {"normalize": {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}}
 

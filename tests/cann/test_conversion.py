@@ -4,11 +4,12 @@ import sys
 import numpy as np
 import onnx
 import pytest
+
+from dnmetis_orch.base.errors import InputError
+
 from support.models import SCALED, make_om, make_onnx, saved, tensors
 from support.packages import HOST, make_toolkit, make_vendor, times
 from support.project import write_files
-
-from dnmetis_orch.base.errors import InputError
 
 
 @pytest.fixture

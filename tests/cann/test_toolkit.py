@@ -2,13 +2,14 @@ import os
 import subprocess
 
 import pytest
-from support.packages import HOST, make_toolkit
-from support.project import write_files
 
 from dnmetis_orch.base.errors import InputError, RunError
 from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.cann.toolkit import check_version, find_toolkit
 from dnmetis_orch.emulator.toolkit import install_emulated
+
+from support.packages import HOST, make_toolkit
+from support.project import write_files
 
 
 @pytest.fixture

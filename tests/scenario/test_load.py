@@ -4,12 +4,13 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from support.project import REPOSITORY
 
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.report.schemas import schemas
 from dnmetis_orch.scenario.cases import cases_of
 from dnmetis_orch.scenario.load import load_scenario
+
+from support.project import REPOSITORY
 
 
 @pytest.fixture

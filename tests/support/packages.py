@@ -8,6 +8,7 @@ import struct
 import tarfile
 
 from dnmetis_orch.emulator.toolkit import install_emulated
+
 from support.project import write_files
 
 HOST = platform.machine()

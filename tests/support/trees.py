@@ -1,0 +1,68 @@
+"""The reconciler on its own, for tests that need hundreds of runs."""
+
+import ctypes
+import os
+from contextlib import ExitStack
+
+from dnmetis_orch.cann.toolkit import read_toolkit
+from dnmetis_orch.opp import install  # noqa: F401  (imported before any fork or fault)
+from dnmetis_orch.opp.package import read_package
+from dnmetis_orch.opp.plan import Wanted
+from dnmetis_orch.opp.reconcile import Desired, reconcile, survey
+from dnmetis_orch.scenario.root import Opp
+
+from support.project import in_child, snapshot, write_files
+
+
+class Cann:
+    def __init__(self, home):
+        (home / "opp/built-in").mkdir(parents=True, exist_ok=True)
+        self.toolkit = read_toolkit(home)
+        self.vendors = self.toolkit.vendors
+        self.config = self.vendors / "config.ini"
+
+    def desire(self, packages, owner="nightly"):
+        """Each package is a path, or a path and its if_exists."""
+        pairs = [entry if isinstance(entry, tuple) else (entry, "replace") for entry in packages]
+        wanted = [
+            Wanted(Opp(package=p, scope="toolkit", if_exists=mode), read_package(p), self.vendors)
+            for p, mode in pairs
+        ]
+        return Desired(
+            owner, wanted, {self.vendors: True}, self.toolkit, self.toolkit.home / f"{owner}.bash"
+        )
+
+    def apply(self, *packages, owner="nightly", timeout=60):
+        with ExitStack() as held:
+            return reconcile(self.desire(packages, owner), held, timeout)[1]
+
+    def plan(self, *packages, owner="nightly"):
+        return survey(self.desire(packages, owner)).changes
+
+    def add_foreign(self, order, **trees):
+        for vendor, files in trees.items():
+            write_files(self.vendors / vendor, files)
+        write_files(self.vendors, {"config.ini": f"load_priority={order}\n"})
+
+    def tree(self, vendor):
+        return snapshot(self.vendors / vendor) if (self.vendors / vendor).exists() else None
+
+    def order(self):
+        if not self.config.exists():
+            return []
+        text = self.config.read_bytes().decode()
+        names = text.removeprefix("load_priority=").removesuffix("\n").split(",")
+        assert text == f"load_priority={','.join(name.strip() for name in names if name)}\n"
+        return names
+
+
+def as_ordinary_user(work):
+    """Runs `work` where permission bits count, which for root means without its capabilities."""
+
+    def child():
+        if os.geteuid() == 0:
+            header, none = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
+            assert ctypes.CDLL(None).capset(header, none) == 0
+        work()
+
+    assert in_child(child)() == 0
