@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 NATIVE := $(shell find native -type f)
 CXX_FILES = $(shell find native tests benchmarks -name '*.cpp' -o -name '*.h')
 
-.PHONY: quickstart test lint format schemas wheel-check
+.PHONY: quickstart test lint format schemas wheel-check native-check
 
 quickstart: .venv/installed
 	$(BIN)/dnmetis apply scenarios/quickstart.yaml
@@ -28,6 +28,9 @@ format:
 
 schemas: .venv/installed
 	$(BIN)/python -m dnmetis_orch.report.schemas schemas
+
+native-check: .venv/installed-dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest tests/native/check_builds.py
 
 wheel-check: .venv/installed-dev
 	bash .ci/wheel-check

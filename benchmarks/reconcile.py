@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from common import DNMETIS, in_turns, seconds, show, workspace
 
+from common import DNMETIS, in_turns, seconds, show, workspace
 from support.packages import TBE, packaged, runfile, vendor_files
 from support.project import Project
 

@@ -43,3 +43,8 @@ if(SKBUILD)
   install(TARGETS dnmetis_acl dnmetis_emulator LIBRARY DESTINATION dnmetis_orch/lib)
   install(FILES include/dnmetis_backend.h DESTINATION dnmetis_orch/include)
 endif()
+
+if(DNMETIS_SANITIZE)
+  add_executable(exercise ../tests/native/exercise.cpp)
+  target_link_libraries(exercise PRIVATE core)
+endif()

@@ -14,7 +14,8 @@ std::string to_text(const Dims& dims) {
 
 Dims to_dims(const dnm_shape& shape) { return Dims(shape.dims, shape.dims + shape.rank); }
 
-DataType data_type(int code, const std::string& tensor) {
+DataType data_type(const Caller& acl, const char* call, int code, const std::string& tensor) {
+  if (code < 0) acl.fail(call, "gave no type for '" + tensor + "'");
   for (const DataType& type : kDataTypes) {
     if (type.code == code) return type;
   }
@@ -52,7 +53,8 @@ Port read_input(const Caller& acl, uint32_t model, aclmdlDesc* desc, size_t inde
   ACL_CHECK(acl, aclmdlGetInputDims, desc, index, &dims);
   Port port{name,
             index,
-            data_type(ACL_VALUE(acl, aclmdlGetInputDataType, desc, index), name),
+            data_type(acl, "aclmdlGetInputDataType",
+                      ACL_VALUE(acl, aclmdlGetInputDataType, desc, index), name),
             to_shape(dims),
             ACL_VALUE(acl, aclmdlGetInputSizeByIndex, desc, index),
             ""};
@@ -66,7 +68,8 @@ Port read_output(const Caller& acl, aclmdlDesc* desc, size_t index) {
   ACL_CHECK(acl, aclmdlGetOutputDims, desc, index, &dims);
   return {name,
           index,
-          data_type(ACL_VALUE(acl, aclmdlGetOutputDataType, desc, index), name),
+          data_type(acl, "aclmdlGetOutputDataType",
+                    ACL_VALUE(acl, aclmdlGetOutputDataType, desc, index), name),
           to_shape(dims),
           ACL_VALUE(acl, aclmdlGetOutputSizeByIndex, desc, index),
           ""};

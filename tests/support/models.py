@@ -58,3 +58,20 @@ def tensors(project, samples, labels=None, **spec):
 
 def saved(project, stem, position=0):
     return np.load(project.out / "m/outputs" / f"{stem}_{position}.npy")
+
+
+def model_of_each_kind(folder):
+    """Synthetic models, in which any free dim may be 2."""
+    free = "g (float[n,1,h,w] x) => (float[n,1,h,w] y) { y = Identity (x) }"
+    (folder / "aipp.cfg").write_text("aipp_op { aipp_mode: static input_format: YUV400_U8 }")
+    kinds = {
+        "static": {"input_shape": "x:2,1,2,2"},
+        "batch": {"input_shape": "x:-1,1,2,2", "dynamic_batch_size": "2,4"},
+        "image": {"input_shape": "x:2,1,-1,-1", "dynamic_image_size": "2,2;4,4"},
+        "dims": {"input_shape": "x:-1,1,-1,2", "dynamic_dims": "2,2;3,4"},
+        "range": {"input_shape": "x:-1,1,2,-1"},
+        "aipp": {"input_shape": "x:2,1,2,2", "insert_op_conf": folder / "aipp.cfg"},
+    }
+    return {
+        kind: make_om(folder / kind, free, flags, synthetic="") for kind, flags in kinds.items()
+    }

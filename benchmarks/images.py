@@ -1,0 +1,180 @@
+"""The accuracy pass over JPEGs, on a model that takes no time.
+
+images.py FOLDER_OF_JPEGS [--memory]
+"""
+
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from dnmetis_orch.base.digests import usable_cores
+from dnmetis_orch.base.files import bundled
+from dnmetis_orch.data.image_feed import ImageFeed
+from dnmetis_orch.data.index import index_dataset
+from dnmetis_orch.measure.bench import Bench
+from dnmetis_orch.measure.job import Job
+from dnmetis_orch.scenario.cases import cases_of
+from dnmetis_orch.scenario.load import load_scenario
+from dnmetis_orch.tensors.spec import TensorSpec
+
+from bare import IMAGE, synthetic
+from common import DNMETIS, in_turns, show, workspace
+from support.project import Project
+
+COUNT = 2000
+MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+STEPS = [
+    {"resize": {"shorter": 256, "interpolation": "bicubic"}},
+    {"center_crop": 224},
+    {"normalize": {"mean": MEAN, "std": STD}},
+]
+
+
+def set_up(folder: Path, count: int, place: Any) -> Project:
+    project = Project(folder / str(count))
+    photos = itertools.cycle(
+        sorted(
+            p.absolute()
+            for p in Path(sys.argv[1]).iterdir()
+            if p.suffix.lower() in (".jpg", ".jpeg")
+        )
+    )
+    for number in range(count):
+        place(next(photos), project / f"images/{number:05}.jpg")
+    (project / "images/val_map.txt").write_text(
+        "".join(f"{n:05}.jpg {n % 1000}\n" for n in range(count))
+    )
+    dataset = {"kind": "images", "path": "images", "library": "opencv", "preprocess": STEPS}
+    model = {"path": synthetic(project / "m", IMAGE), "dataset": "d", "performance": False}
+    return project.write(datasets={"d": dataset}, models=[model])
+
+
+def decode_and_resize(path: Path) -> Any:
+    image = cv2.imread(str(path))
+    height, width = image.shape[:2]
+    size = (int(256 * width / height), 256) if height <= width else (256, int(256 * height / width))
+    return cv2.resize(image, size, interpolation=cv2.INTER_CUBIC)
+
+
+def plain_tensor(path: Path) -> Any:
+    image = cv2.cvtColor(decode_and_resize(path), cv2.COLOR_BGR2RGB)
+    top, left = ((side - 224) // 2 for side in image.shape[:2])
+    crop = image[top : top + 224, left : left + 224].astype(np.float32)
+    return np.ascontiguousarray(
+        ((crop - np.float32(MEAN) * 255) / (np.float32(STD) * 255)).transpose(2, 0, 1)
+    )
+
+
+def speed(project: Project) -> None:
+    cv2.setNumThreads(0)
+    scenario, paths = load_scenario(project.file), sorted(project.root.glob("images/*.jpg"))
+    (case,), dataset = cases_of(scenario), scenario.datasets["d"]
+
+    def rate(work: Any, count: int = COUNT) -> float:
+        started = time.perf_counter()
+        work()
+        return count / (time.perf_counter() - started)
+
+    def accuracy_pass() -> None:
+        """Listing, hashing, loading the model, running and scoring: all but the process's start."""
+        index = index_dataset(dataset, project.root, [])
+        job = Job(
+            case,
+            case.model.path,
+            0,
+            (bundled("lib", "libdnmetis_emulator.so"),),
+            index,
+            project.root,
+        )
+        assert Bench(job, 0, lambda *_: None).accuracy().samples == COUNT
+
+    def first_run() -> float:
+        shutil.rmtree(os.environ["DNMETIS_CACHE"], ignore_errors=True)
+        return rate(accuracy_pass)
+
+    def on_all_cores() -> None:
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            list(pool.map(lambda path: decode_and_resize(path).shape, paths))
+
+    ours, bare = in_turns(5, first_run, lambda: rate(on_all_cores))
+    show(
+        "first run, % of bare decode-and-resize",
+        100 * ours / bare,
+        f"{ours:.0f} against {bare:.0f} images/s",
+        least=90,
+    )
+    ours, plain = in_turns(
+        7,
+        lambda: rate(accuracy_pass),
+        lambda: rate(lambda: [plain_tensor(p).shape for p in paths[:200]], 200),
+    )
+    show(
+        "later runs / plain one-thread loop",
+        ours / plain,
+        f"{ours:.0f} against {plain:.0f} images/s",
+        least=20,
+    )
+
+    feed = ImageFeed(
+        [TensorSpec("x", np.dtype("float32"), IMAGE[0])],
+        index_dataset(dataset, project.root, []),
+        dataset,
+        None,
+        [],
+    )
+    target, identical = np.empty(IMAGE[0], np.float32), 0
+    for path, sample in zip(paths[:200], feed.samples(), strict=False):
+        feed.write(sample, [target])
+        identical += np.array_equal(target[0], plain_tensor(path))
+    show("tensors identical to the plain loop's", identical, "of 200", least=200)
+
+
+def peak_megabytes(project: Project) -> float:
+    """The peaks of the command and of its worker, added up."""
+    peaks: dict[str, int] = {}
+    with subprocess.Popen(
+        [*DNMETIS, "apply", project.file], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as run:
+        while run.poll() is None:
+            with suppress(OSError, IndexError):
+                children = (
+                    pid
+                    for task in Path(f"/proc/{run.pid}/task").iterdir()
+                    for pid in (task / "children").read_text().split()
+                )
+                for pid in [str(run.pid), *children]:
+                    if (
+                        pid == str(run.pid)
+                        or "worker_main" in Path(f"/proc/{pid}/cmdline").read_text()
+                    ):
+                        peaks[pid] = int(
+                            Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
+                        )
+            time.sleep(0.02)
+    assert (run.returncode, len(peaks)) == (0, 2)
+    return sum(peaks.values()) * 1024 / 1e6
+
+
+with workspace() as folder:
+    if "--memory" in sys.argv:
+        for count in (5000, 50_000):
+            scene = set_up(folder, count, os.symlink)
+            first, later = peak_megabytes(scene), peak_megabytes(scene)
+            show(
+                f"peak MB at {count} images",
+                max(first, later),
+                f"first run {first:.0f}, from the cache {later:.0f}",
+                most=400,
+            )
+    else:
+        speed(set_up(folder, COUNT, shutil.copyfile))

@@ -1,0 +1,114 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.data import image_feed
+from dnmetis_orch.data.index import index_dataset
+from dnmetis_orch.scenario.datasets import ImageDataset
+from dnmetis_orch.tensors.spec import TensorSpec
+
+LIBRARIES = pytest.mark.parametrize("library", ["pillow", "opencv"])
+
+
+def index(folder, **spec):
+    return index_dataset(ImageDataset(kind="images", path=folder, **spec), folder, [])
+
+
+def tensors(folder, shape=(1, 3, -1, -1), dtype="float32", **spec):
+    found = index(folder, **spec)
+    feed = image_feed.ImageFeed([TensorSpec("x", dtype, shape)], found, found.spec, None, [])
+    results = []
+    for sample in feed.samples():
+        results.append(np.empty(feed.shapes(sample)[0], dtype))
+        feed.write(sample, results[-1:])
+    return results
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "library", "shorter"), [("timm", "pillow", 235), ("dnmetis", "opencv", 256)]
+)
+def test_tensors_match_the_reference_pipelines_fresh_and_cached(
+    shared, own_cache, monkeypatch, pipeline, library, shorter
+):
+    photos = shared / "data/imagenet-200"
+    steps = [
+        {"resize": {"shorter": shorter, "interpolation": "bicubic"}},
+        {"center_crop": 224},
+        {"normalize": {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}},
+    ]
+    fresh = tensors(photos, library=library, preprocess=steps)
+    with (photos / "expected.csv").open() as file:
+        expected = [float(row[f"{pipeline}_input_sum"]) for row in csv.DictReader(file)]
+    assert [float(t.sum(dtype=np.float64)) for t in fresh] == pytest.approx(expected, abs=0.05)
+    monkeypatch.setattr(image_feed, "Cropper", None)  # nothing may be decoded now
+    assert np.array_equal(tensors(photos, library=library, preprocess=steps), fresh)
+
+
+@LIBRARIES
+def test_odd_files_give_their_colours(tmp_path, library):
+    Image.new("L", (8, 8), 90).save(tmp_path / "1 grey.jpg")
+    Image.new("CMYK", (8, 8), (0, 255, 255, 0)).save(tmp_path / "2 cmyk.jpg", quality=100)
+    Image.new("RGBA", (8, 8), (1, 2, 3, 100)).save(tmp_path / "3 alpha.png")
+    Image.new("RGB", (8, 8), (4, 5, 6)).save(tmp_path / "4 really png.JPEG", "PNG")
+    Image.new("RGB", (8, 8), (0, 0, 255)).save(tmp_path / "5 really jpeg.png", "JPEG")
+    Image.new("I;16", (8, 8), 0x8000).save(tmp_path / "6 deep.png")
+    expected = np.array([[90] * 3, [255, 0, 0], [1, 2, 3], [4, 5, 6], [0, 0, 255], [128] * 3])
+    assert np.allclose(
+        [t[0, :, 0, 0] for t in tensors(tmp_path, library=library)], expected, atol=2
+    )
+    reversed_last = tensors(
+        tmp_path, (1, 8, 8, 3), "uint8", library=library, color="bgr", layout="nhwc"
+    )
+    assert np.allclose([t[0, 0, 0] for t in reversed_last], expected[:, ::-1], atol=2)
+
+
+@LIBRARIES
+def test_fixed_size_and_letterbox(tmp_path, library):
+    Image.new("L", (8, 4), 200).save(tmp_path / "a.png")
+    options = {"shape": (1, 1, -1, -1), "library": library, "color": "gray"}
+    assert tensors(tmp_path, preprocess=[{"resize": {"size": [2, 3]}}], **options)[0].tolist() == [
+        [[[200] * 3] * 2]
+    ]
+    (boxed,) = tensors(tmp_path, preprocess=[{"letterbox": 4}], dtype="float16", **options)
+    assert boxed[0, 0].tolist() == [[114] * 4, [200] * 4, [200] * 4, [114] * 4]
+
+
+@LIBRARIES
+@pytest.mark.parametrize("keep", [0, 20, 2000])
+def test_an_unreadable_image_is_an_error_that_names_it(tmp_path, library, keep):
+    whole = io.BytesIO()
+    Image.effect_noise((99, 99), 50).save(whole, "JPEG")
+    (tmp_path / "bad.jpg").write_bytes(whole.getvalue()[:keep])
+    with pytest.raises(InputError, match=r"bad\.jpg: not a readable image"):
+        tensors(tmp_path, library=library)
+
+
+def test_a_wrong_layout_is_named(tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.png")
+    with pytest.raises(InputError, match="set layout: nhwc"):
+        tensors(tmp_path, (1, 8, 8, 3))
+
+
+@pytest.mark.parametrize(
+    ("folders", "labels"), [(["cat", "ant", "dog"], [0, 1, 2]), (["2", "10", "0"], [0, 10, 2])]
+)
+def test_class_folders(tmp_path, folders, labels):
+    for name in [*folders, ".hidden"]:
+        (tmp_path / name).mkdir()
+        Image.new("L", (1, 1)).save(tmp_path / name / "a.png")
+    found = index(tmp_path)
+    assert (found.labels, len(set(found.stems()))) == (labels, 3)
+
+
+def test_the_cache_follows_files_and_steps_and_stays_bounded(tmp_path, own_cache, monkeypatch):
+    monkeypatch.setenv("DNMETIS_CROP_CACHE_GB", "100e-9")
+    (folder := tmp_path / "images").mkdir()
+    for level, side in [(1, 4), (2, 4), (2, 3), (3, 4), (3, 8)]:
+        Image.new("L", (8, 8), level).save(folder / "a.bmp")
+        (result,) = tensors(folder, preprocess=[{"center_crop": side}])
+        assert np.array_equal(result, np.full((1, 3, side, side), level))
+        assert 0 < sum(path.stat().st_size for path in own_cache.glob("crops/*")) <= 100

@@ -1,0 +1,85 @@
+import random
+
+import pytest
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.data.labels import read_labels
+
+LABELS = {"a.jpg": 1, "sub/my cat, 2.jpg": 20, "小猫.jpg": 0}
+
+
+def read(tmp_path, raw):
+    (tmp_path / "l.txt").write_bytes(raw)
+    notes = []
+    return read_labels(
+        tmp_path / "l.txt", lambda name: name if name in LABELS else None, notes
+    ), notes
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{} {}\n",
+        "{}\t{}\r\n",
+        "{},{}\r",
+        "{}; {}  \n\n",
+        '"{}","{}",,\n',
+        "  ./{}   {}.0\n",
+        "{};{},00\n",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+def test_files_as_people_save_them(tmp_path, line, encoding):
+    text = "".join(line.format(name.replace("/", "\\"), label) for name, label in LABELS.items())
+    labels, notes = read(tmp_path, text.encode(encoding))
+    assert (labels, bool(notes)) == (LABELS, encoding == "gbk")
+
+
+@pytest.mark.parametrize("top", ["file,label", "Validation set 2024\n\nname\tclass", "sep=;"])
+def test_a_header_is_skipped_and_mentioned(tmp_path, top):
+    labels, (note,) = read(tmp_path, f"{top}\na.jpg 1\n".encode())
+    assert (labels, "header" in note) == ({"a.jpg": 1}, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("gone.jpg 3\na.jpg 1", 'l.txt:1: the dataset has no sample "gone.jpg"'),
+        ("a.jpg cat\n小猫.jpg 0", "l.txt:1: expected a name and then one whole number"),
+        ("a.jpg\n小猫.jpg 0", "l.txt:1: expected a name"),
+        ("1,a.jpg\n", "l.txt:1: expected a name"),
+        ("a.jpg 1 2\n", "l.txt:1: expected a name"),
+        ("a.jpg 1.5\n", "l.txt:1: expected a name"),
+        ("a.jpg 1\n\na.jpg 2", "l.txt:3: a.jpg has the label 2 here, but 1 on line 1"),
+        ("file,label\n", "no line has"),
+    ],
+)
+def test_a_doubtful_line_is_named_and_never_skipped(tmp_path, text, expected):
+    with pytest.raises(InputError, match=expected):
+        read(tmp_path, text.encode())
+
+
+def test_damage_gives_only_our_own_errors(tmp_path):
+    generator, refused = random.Random(3), 0
+    pieces = [
+        b"a.jpg",
+        b" ",
+        b",",
+        b";",
+        b'"',
+        b"1",
+        b"-",
+        b".",
+        b"\n",
+        b"\0",
+        b"\xff\xfe",
+        "²٣".encode(),
+        b"\\",
+        b"9" * 5000,
+    ]
+    for _ in range(1000):
+        try:
+            read(tmp_path, b"".join(generator.choices(pieces, k=generator.randrange(8))))
+        except InputError:
+            refused += 1
+    assert refused > 500

@@ -1,0 +1,81 @@
+// Takes a model through every phase without Python, for the sanitizers.
+// Arguments: the ACL backend, libascendcl.so, an .om, and a value for its free dims.
+#include <cstdio>
+#include <cstring>
+#include <deque>
+
+#include "lookup.h"
+#include "loops.h"
+
+using namespace dnm;
+
+namespace {
+
+std::vector<Request*> add_lane(const std::shared_ptr<Session>& session, int64_t free_dim,
+                               std::deque<Request>& requests) {
+  std::vector<dnm_shape> shapes;
+  for (size_t i = 0; i < session->model().input_count; ++i) {
+    dnm_shape& shape = shapes.emplace_back(session->model().inputs[i].shape);
+    for (int64_t& dim : shape.dims) dim = dim < 0 ? free_dim : dim;
+  }
+  std::vector<Request*> lane;
+  for (uint8_t fill : {1, 2}) {
+    Request& request = requests.emplace_back(session, shapes);
+    const std::vector<uint8_t> table(256, fill), image(request.input_bytes(0));
+    apply_lookup({table.data(), 1, 1, true}, image.data(), image.size(), request.input(0));
+    request.poison(0xFF);
+    lane.push_back(&request);
+  }
+  return lane;
+}
+
+void require_echo(const std::deque<Request>& requests) {
+  for (const Request& request : requests) {
+    if (std::memcmp(request.input(0), request.output(0), 1) != 0) throw std::logic_error("no echo");
+  }
+}
+
+void exercise(const Backend& backend, SessionConfig config, int64_t free_dim) {
+  for (size_t slots : {0, 2}) {
+    config.slots = slots;
+    std::vector<std::shared_ptr<Session>> sessions;
+    std::deque<Request> requests;
+    std::vector<std::vector<Request*>> lanes;
+    for (int stream = 0; stream < (slots ? 2 : 1); ++stream) {
+      sessions.push_back(std::make_shared<Session>(backend, config));
+      lanes.push_back(add_lane(sessions.back(), free_dim, requests));
+    }
+    if (slots == 0) {
+      int64_t elapsed[2];
+      LatencySample samples[2];
+      time_execute(requests[0], {2, 0}, elapsed, 2);
+      time_latency(lanes[0], {2, 0}, samples, 2);
+    } else {
+      const char* seconds = std::getenv("EXERCISE_SECONDS");
+      time_throughput(lanes, {6, seconds ? std::atof(seconds) : 0});
+    }
+    require_echo(requests);
+    for (const auto& session : sessions) session->close();
+  }
+}
+
+template <class Step>
+bool reporting(Step step) {
+  try {
+    step();
+    return true;
+  } catch (const BackendError& error) {
+    std::puts(error.what());
+    return false;
+  }
+}
+
+}  // namespace
+
+int main(int, char** arguments) {
+  const Backend backend = Backend::load(arguments[1]);
+  const SessionConfig config{
+      arguments[3], 0, {{"libraries", arguments[2]}, {"output_bytes", "64"}}};
+  const bool ran = reporting([&] { exercise(backend, config, std::atoi(arguments[4])); });
+  return reporting([&] { backend.shutdown(nullptr); }) && ran ? 0 : 3;
+}
