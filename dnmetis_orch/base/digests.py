@@ -1,4 +1,4 @@
-"""SHA-256 of files, remembered for as long as a file's inode, size, mtime and ctime stand.
+"""Digests of files, remembered for as long as a file's inode, size, mtime and ctime stand.
 
 No call can set a ctime, so an edit that keeps the size and the mtime is still noticed.
 """
@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -35,12 +35,12 @@ def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def hash_file(path: str | Path) -> str:
-    digest = hashlib.sha256()
+def hash_file(path: str | Path, algorithm: Callable[[], Any] = hashlib.sha256) -> str:
+    digest = algorithm()
     with open(path, "rb", buffering=0) as file:
-        while block := file.read(1 << 20):
+        while block := file.read(1 << 18):
             digest.update(block)
-    return digest.hexdigest()
+    return str(digest.hexdigest())
 
 
 def signature(status: os.stat_result) -> str:
@@ -74,9 +74,14 @@ def remember(kind: str, key: object, value: object) -> None:
             write_atomically(path, json.dumps({"version": 1, "value": value}).encode())
 
 
-def hash_files(root: str, files: Mapping[str, os.stat_result], group: object = None) -> list[str]:
+def hash_files(
+    root: str,
+    files: Mapping[str, os.stat_result],
+    group: object = None,
+    algorithm: Callable[[], Any] = hashlib.sha256,
+) -> list[str]:
     """The digests of `files`, named relative to `root`. One cache entry holds the whole group."""
-    key = [root, group]
+    key = [root, group, algorithm().name]
     known: dict[str, str] = recall("files", key) or {}
     signatures = [signature(status) for status in files.values()]
     unknown = {
@@ -87,18 +92,18 @@ def hash_files(root: str, files: Mapping[str, os.stat_result], group: object = N
 
     started = time.time_ns()
     paths = [os.path.join(root, name) for name in unknown.values()]
-    known.update(zip(unknown, _hash_all(paths), strict=True))
+    known.update(zip(unknown, _hash_all(paths, algorithm), strict=True))
     marked = zip(signatures, files.values(), strict=True)
     remember("files", key, {mark: known[mark] for mark, s in marked if has_settled(s, started)})
     return [known[mark] for mark in signatures]
 
 
-def _hash_all(paths: list[str]) -> list[str]:
+def _hash_all(paths: list[str], algorithm: Callable[[], Any]) -> list[str]:
     from concurrent.futures import ThreadPoolExecutor
 
     runs = [paths[start : start + 64] for start in range(0, len(paths), 64)]
     with ThreadPoolExecutor(usable_cores()) as pool:
-        hashed = pool.map(lambda run: [hash_file(path) for path in run], runs)
+        hashed = pool.map(lambda run: [hash_file(path, algorithm) for path in run], runs)
         return [digest for run in hashed for digest in run]
 
 
@@ -107,7 +112,11 @@ def seed_hashes(root: str, written: list[tuple[os.stat_result, str]]) -> None:
     newest = max((status.st_ctime_ns for status, _ in written), default=0)
     time.sleep(min(max(newest + CLOCK_TICK_NS + 1 - time.time_ns(), 0), CLOCK_TICK_NS + 1) / 1e9)
     now = time.time_ns()
-    remember("files", [root, None], {signature(s): d for s, d in written if has_settled(s, now)})
+    remember(
+        "files",
+        [root, None, "sha256"],
+        {signature(s): d for s, d in written if has_settled(s, now)},
+    )
 
 
 def hash_path(path: Path) -> str:

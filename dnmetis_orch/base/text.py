@@ -1,6 +1,8 @@
 """Reading text files as editors and spreadsheets save them."""
 
 import codecs
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError, explain_os_error
@@ -29,23 +31,33 @@ def _candidates(raw: bytes) -> list[str]:
     return ["utf-8", "gb18030", "cp1252"]
 
 
-def read_text(path: Path, notes: list[str], most_bytes: int = 1 << 30) -> str:
-    """The file's text with LF line ends. A guessed encoding is mentioned in `notes`."""
+def readings(path: Path, most_bytes: int = 1 << 30) -> Iterator[tuple[str, list[str]]]:
+    """Each way to read the file, likeliest first: its text with LF line ends, and any note."""
     try:
         with path.open("rb") as file:
-            raw = file.read(most_bytes + 1)
+            raw = file.read(min(most_bytes, os.fstat(file.fileno()).st_size or most_bytes) + 1)
     except OSError as error:
         raise InputError(explain_os_error(error)) from None
     if len(raw) > most_bytes:
         raise InputError(f"{path}: larger than the limit of {most_bytes >> 20} MiB")
+    seen = set()
     for encoding in _candidates(raw):
         try:
             text = raw.decode(encoding)
         except UnicodeDecodeError:
             continue
-        if "\0" in text:
-            break
-        if encoding in _GUESSES:
-            notes.append(f"{path}: not UTF-8, so read as {_GUESSES[encoding]}")
-        return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
-    raise InputError(f"{path}: not a text file in a known encoding; save it as UTF-8")
+        if "\0" not in text and text not in seen:
+            seen.add(text)
+            guess = (
+                [f"{path}: read as {_GUESSES[encoding]}, not UTF-8"] if encoding in _GUESSES else []
+            )
+            yield text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a"), guess
+    if not seen:
+        raise InputError(f"{path}: not a text file in a known encoding; save it as UTF-8")
+
+
+def read_text(path: Path, notes: list[str], most_bytes: int = 1 << 30) -> str:
+    """A guessed encoding is mentioned in `notes`."""
+    text, guess = next(readings(path, most_bytes))
+    notes += guess
+    return text

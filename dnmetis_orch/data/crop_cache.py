@@ -12,11 +12,17 @@ from pathlib import Path
 
 import numpy as np
 
+from dnmetis_orch.base.digests import digest_of
 from dnmetis_orch.base.errors import InputError, RunError
-from dnmetis_orch.base.files import cache_dir, unique_name
+from dnmetis_orch.base.files import cache_dir, read_if_present, unique_name
 from dnmetis_orch.tensors.spec import Array, Shape
 
 _ABANDONED_AFTER_SECONDS = 3600
+_WRITTEN_OUT_AFTER_SECONDS = 60
+
+
+def _boot() -> str:
+    return digest_of(str(read_if_present(Path("/proc/sys/kernel/random/boot_id"))))[:16]
 
 
 def _limit_bytes() -> int:
@@ -43,7 +49,10 @@ def _make_room(folder: Path, keep_bytes: int) -> None:
 
 class CropCache:
     def __init__(self, key: str, count: int, shape: Shape) -> None:
-        self._path = cache_dir() / "crops" / f"{key}.u8"
+        self._durable = cache_dir() / "crops" / f"{key}.u8"
+        # Waiting for the disk would slow a first run, so a new entry is trusted only until the
+        # next boot, and a later run makes it durable once the kernel has written it out anyway.
+        self._path = self._durable.with_name(f"{key}.{_boot()}")
         self._count, self._shape = count, shape
         self._size = count * prod(shape)
 
@@ -52,8 +61,12 @@ class CropCache:
 
         Each array is valid only until the next is taken.
         """
+        with suppress(OSError), self._path.open("rb") as new:
+            if time.time() - self._path.stat().st_mtime > _WRITTEN_OUT_AFTER_SECONDS:
+                os.fsync(new.fileno())
+                self._path.replace(self._durable)
         try:
-            file = self._path.open("rb", buffering=0)
+            file = (self._path if self._path.exists() else self._durable).open("rb", buffering=0)
         except OSError:
             yield from self._store(decoded)
             return
@@ -62,11 +75,11 @@ class CropCache:
                 yield from self._store(decoded)
                 return
             with suppress(OSError):
-                os.utime(self._path)
+                os.utime(self._durable)
             crop = np.empty(self._shape, np.uint8)
             for _ in range(self._count):
                 if file.readinto(crop.data) != crop.size:
-                    raise RunError(f"{self._path} changed while it was being read; run again")
+                    raise RunError(f"{file.name} changed while it was being read; run again")
                 yield crop
 
     def _store(self, decoded: Iterable[Array]) -> Generator[Array, None, None]:
@@ -84,7 +97,6 @@ class CropCache:
                 yield crop
             if file and written == self._size:
                 with suppress(OSError):
-                    os.fsync(file.fileno())
                     unfinished.replace(self._path)
         finally:
             if file:

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from xxhash import xxh3_128  # SHA-256 would add 5% to the cost of decoding a JPEG
+
 from dnmetis_orch.base.callables import source_file
 from dnmetis_orch.base.digests import digest_of, hash_files, hash_path
 from dnmetis_orch.base.errors import InputError, explain_os_error, some
@@ -137,7 +139,7 @@ def _index_images(spec: ImageDataset, base: Path, notes: list[str]) -> Index:
     names, labels = names[: spec.limit], labels and labels[: spec.limit]
     root = str(spec.path)
     hashes = hash_files(
-        root, {name: os.stat(os.path.join(root, name)) for name in names}, spec.limit
+        root, {name: os.stat(os.path.join(root, name)) for name in names}, spec.limit, xxh3_128
     )
     steps = spec.model_dump(exclude={"path", "labels", "limit"}, exclude_defaults=True)
     if spec.call and (script := source_file(spec.call)):
@@ -228,7 +230,7 @@ def _index_tensors(spec: TensorDataset, notes: list[str]) -> Index:
     names = names[: spec.limit]
     sources = {key: s[: spec.limit] if isinstance(s, list) else s for key, s in sources.items()}
     hashes = {
-        key: hash_files("/", {str(p): p.stat() for p in s}, [str(s[0]), len(s)])
+        key: hash_files("/", {str(p): p.stat() for p in s}, [str(s[0]), len(s)], xxh3_128)
         if isinstance(s, list)
         else hash_path(s)
         for key, s in sources.items()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.base.text import read_text
+from dnmetis_orch.base.text import readings
 
 _LABEL = re.compile(r"[+-]?\d{1,18}(?:[.,]0*)?")
 _PADDING = " \t,;\u00a0\u3000\uff0c"
@@ -43,11 +43,27 @@ def _names_a_sample(line: str, find: Callable[[str], str | None]) -> bool:
 
 def read_labels(path: Path, find: Callable[[str], str | None], notes: list[str]) -> dict[str, int]:
     """Labels by sample, in the file's order. `find` gives the sample that a name stands for."""
+    failures = []
+    # A few Chinese names in GBK can also be valid UTF-8; the samples tell which was meant.
+    for text, remarks in readings(path):
+        try:
+            labels = _parse(path, text, find, remarks)
+        except InputError as error:
+            failures.append(error)
+            continue
+        notes += remarks
+        return labels
+    raise failures[0]
+
+
+def _parse(
+    path: Path, text: str, find: Callable[[str], str | None], notes: list[str]
+) -> dict[str, int]:
     labels: dict[str, int] = {}
     first_seen: dict[str, int] = {}
     skipped: list[int] = []
     repeated: list[int] = []
-    for number, raw in enumerate(read_text(path, notes).split("\n"), start=1):
+    for number, raw in enumerate(text.split("\n"), start=1):
         if not (line := raw.strip(_PADDING)):
             continue
         name, label = _split(line)

@@ -20,7 +20,7 @@ class _Pillow:
         from PIL import Image
 
         self._image, self._mode = Image, "L" if color == "gray" else "RGB"
-        self.reverses_channels = color == "bgr"
+        self._reversed = color == "bgr"
 
     def decode(self, raw: bytes) -> Any:
         image: Any = self._image.open(io.BytesIO(raw))
@@ -40,6 +40,9 @@ class _Pillow:
     def crop_offset(self, excess: int) -> int:
         return round(excess / 2)
 
+    def in_channel_order(self, pixels: Array) -> Array:
+        return pixels[..., ::-1] if self._reversed else pixels
+
 
 class _OpenCv:
     """As DNMetis uses it: EXIF orientation applied, crop offsets rounded down."""
@@ -49,11 +52,11 @@ class _OpenCv:
 
         cv2.setNumThreads(0)  # images are already spread over the cores
         self._cv, self._mode = cv2, cv2.IMREAD_GRAYSCALE if color == "gray" else cv2.IMREAD_COLOR
-        self.reverses_channels = color == "rgb"
+        self._reversed = color == "rgb"
 
     def decode(self, raw: bytes) -> Any:
         # OpenCV fills the rest of a cut-off JPEG with grey, and says nothing.
-        if raw.startswith(b"\xff\xd8") and raw.rfind(b"\xff\xd9") < raw.rfind(b"\xff\xda"):
+        if raw.startswith(b"\xff\xd8") and not raw.endswith(b"\xff\xd9"):
             _Pillow("rgb").decode(raw)
         image = self._cv.imdecode(np.frombuffer(raw, np.uint8), self._mode) if raw else None
         if image is None:
@@ -70,6 +73,9 @@ class _OpenCv:
 
     def crop_offset(self, excess: int) -> int:
         return excess // 2
+
+    def in_channel_order(self, pixels: Array) -> Array:
+        return self._cv.cvtColor(pixels, self._cv.COLOR_BGR2RGB) if self._reversed else pixels
 
 
 def _resized(step: Resize, size: Size) -> Size:
@@ -118,13 +124,7 @@ class Cropper:
                 image = _centred(np.asarray(image), step.center_crop, 0, library.crop_offset)
             elif step.letterbox:
                 image = self._letterbox(image, step.letterbox)
-        pixels = np.atleast_3d(np.asarray(image))
-        if not library.reverses_channels:
-            return np.ascontiguousarray(pixels)
-        reversed_channels = np.empty(pixels.shape, np.uint8)
-        for channel in range(3):  # several times quicker than copying a reversed view
-            reversed_channels[..., channel] = pixels[..., 2 - channel]
-        return reversed_channels
+        return np.ascontiguousarray(library.in_channel_order(np.atleast_3d(np.asarray(image))))
 
     def _letterbox(self, image: Any, step: Letterbox) -> Array:
         height, width = self._library.size(image)

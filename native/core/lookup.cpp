@@ -1,5 +1,6 @@
 #include "lookup.h"
 
+#include <cstring>
 #include <stdexcept>
 
 namespace dnm {
@@ -9,9 +10,21 @@ template <class Element, size_t kChannels>
 void translate(const Lookup& lookup, const uint8_t* __restrict image, size_t pixels, void* target) {
   const auto* __restrict table = static_cast<const Element*>(lookup.table);
   auto* __restrict out = static_cast<Element*>(target);
+  size_t pixel = 0;
+  // One store for each element is the bottleneck, so planes are written four pixels at a time.
+  for (; lookup.planar && pixel + 4 <= pixels; pixel += 4) {
+    typedef Element Four __attribute__((vector_size(4 * sizeof(Element))));
+    for (size_t channel = 0; channel < kChannels; ++channel) {
+      const Element* levels = table + channel * 256;
+      const uint8_t* in = image + pixel * kChannels + channel;
+      const Four four = {levels[in[0]], levels[in[kChannels]], levels[in[2 * kChannels]],
+                         levels[in[3 * kChannels]]};
+      std::memcpy(out + channel * pixels + pixel, &four, sizeof four);
+    }
+  }
   const size_t channel_step = lookup.planar ? pixels : 1;
   const size_t pixel_step = lookup.planar ? 1 : kChannels;
-  for (size_t pixel = 0; pixel < pixels; ++pixel) {
+  for (; pixel < pixels; ++pixel) {
     for (size_t channel = 0; channel < kChannels; ++channel) {
       out[channel * channel_step + pixel * pixel_step] =
           table[channel * 256 + image[pixel * kChannels + channel]];

@@ -27,7 +27,8 @@ bool fails_after_its_work(const std::string& call) {
 
 std::string quoted(const std::string& text) {
   std::string result = "\"";
-  for (char c : text) result += c == '"' || c == '\\' || (c >= 0 && c < ' ') ? ' ' : c;
+  for (char c : text)
+    result += c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' ' ? ' ' : c;
   return result + '"';
 }
 

@@ -5,7 +5,7 @@ import pytest
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.data.labels import read_labels
 
-LABELS = {"a.jpg": 1, "sub/my cat, 2.jpg": 20, "小猫.jpg": 0}
+LABELS = {"a.jpg": 1, "sub/my cat, 2.jpg": 20, "猫.jpg": 0}
 
 
 def read(tmp_path, raw):
@@ -45,8 +45,8 @@ def test_a_header_is_skipped_and_mentioned(tmp_path, top):
     ("text", "expected"),
     [
         ("gone.jpg 3\na.jpg 1", 'l.txt:1: the dataset has no sample "gone.jpg"'),
-        ("a.jpg cat\n小猫.jpg 0", "l.txt:1: expected a name and then one whole number"),
-        ("a.jpg\n小猫.jpg 0", "l.txt:1: expected a name"),
+        ("a.jpg cat\n猫.jpg 0", "l.txt:1: expected a name and then one whole number"),
+        ("a.jpg\n猫.jpg 0", "l.txt:1: expected a name"),
         ("1,a.jpg\n", "l.txt:1: expected a name"),
         ("a.jpg 1 2\n", "l.txt:1: expected a name"),
         ("a.jpg 1.5\n", "l.txt:1: expected a name"),
