@@ -100,13 +100,14 @@ def speed(project: Project) -> None:
 
     def first_run() -> float:
         shutil.rmtree(os.environ["DNMETIS_CACHE"], ignore_errors=True)
+        os.sync()
         return rate(accuracy_pass)
 
     def on_all_cores() -> None:
         with ThreadPoolExecutor(usable_cores()) as pool:
             list(pool.map(lambda path: decode_and_resize(path).shape, paths))
 
-    ours, bare = in_turns(5, first_run, lambda: rate(on_all_cores))
+    ours, bare = in_turns(11, first_run, lambda: rate(on_all_cores))
     show(
         "first run, % of bare decode-and-resize",
         100 * ours / bare,

@@ -37,9 +37,12 @@ def digest_of(value: object) -> str:
 
 def hash_file(path: str | Path, algorithm: Callable[[], Any] = hashlib.sha256) -> str:
     digest = algorithm()
-    with open(path, "rb", buffering=0) as file:
-        while block := file.read(1 << 18):
+    descriptor = os.open(path, os.O_RDONLY)  # a file object costs more than a small file's read
+    try:
+        while block := os.read(descriptor, 1 << 17):
             digest.update(block)
+    finally:
+        os.close(descriptor)
     return str(digest.hexdigest())
 
 

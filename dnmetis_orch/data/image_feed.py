@@ -1,5 +1,6 @@
 """Images as a model's input: decoded on every core, cached, and finished by lookup table."""
 
+import ctypes
 import os
 from collections import deque
 from collections.abc import Generator
@@ -23,7 +24,15 @@ from dnmetis_orch.tensors.spec import Array, Shape, TensorSpec, is_float
 
 _CROP_FORMAT = 1
 _MOST_THREADS = 32
-_RUN = 4  # images for each hand-over between threads
+_RUN = 8  # images for each hand-over between threads
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each image's buffers back to the kernel, and fault them in for the next."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 32 << 20)
+        mallopt(mmap_threshold, 16 << 20)
 
 
 def _lookup_table(dataset: ImageDataset, spec: TensorSpec) -> Array:
@@ -82,12 +91,13 @@ class ImageFeed(Feed):
         crop, root, names = Cropper(self._dataset), str(self._dataset.path), self._index.names
         threads = min(usable_cores(), _MOST_THREADS)
         pending: deque[Future[list[Array]]] = deque()
+        _keep_freed_memory()
         pool = ThreadPoolExecutor(threads)
         try:
             for start in range(0, len(names), _RUN):
                 paths = [os.path.join(root, name) for name in names[start : start + _RUN]]
                 pending.append(pool.submit(list, map(crop, paths)))
-                if len(pending) > 3 * threads:
+                if len(pending) > 2 * threads:
                     yield from pending.popleft().result()
             while pending:
                 yield from pending.popleft().result()

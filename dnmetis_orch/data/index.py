@@ -92,14 +92,17 @@ def _label_file(spec: ImageDataset, base: Path) -> Path | None:
     return inside if inside.exists() else beside
 
 
-def _image_finder(root: Path) -> Callable[[str], str | None]:
+def _image_finder(root: Path, images: list[str]) -> Callable[[str], str | None]:
+    listed = set(images)
     by_alias: dict[str, str | None] = {}
 
     def find(name: str) -> str | None:
+        if name in listed:
+            return name
         if "\0" not in name and os.path.isfile(os.path.join(root, name)):
             return os.path.normpath(name)
         if not by_alias:
-            for image in _images_under(root):
+            for image in images:
                 normal = unicodedata.normalize("NFC", image)
                 for alias in {normal, os.path.splitext(normal)[0]}:
                     by_alias[alias] = None if alias in by_alias else image
@@ -112,15 +115,16 @@ def _index_images(spec: ImageDataset, base: Path, notes: list[str]) -> Index:
     if not spec.path.is_dir():
         raise InputError(f"{spec.path}: no such folder of images")
     labels: list[int] | None = None
+    images = _images_under(spec.path)
     if label_file := _label_file(spec, base):
-        labelled = read_labels(label_file, _image_finder(spec.path), notes)
+        labelled = read_labels(label_file, _image_finder(spec.path, images), notes)
         names, labels = list(labelled), list(labelled.values())
-        if unlisted := [name for name in _images_under(spec.path) if name not in labelled]:
+        if unlisted := [name for name in images if name not in labelled]:
             notes.append(
                 f"{label_file} leaves out {len(unlisted)} images of its folder: {some(unlisted, 2)}"
             )
     else:
-        names = _images_under(spec.path)
+        names = images
         loose = [name for name in names if "/" not in name]
         if loose and len(loose) < len(names):
             raise InputError(

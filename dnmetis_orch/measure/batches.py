@@ -17,6 +17,7 @@ from dnmetis_orch.scenario.datasets import TensorDataset
 from dnmetis_orch.tensors.spec import ANY_RANK, Array, Shape, TensorSpec, find_tensor
 
 POISON = 0xFF  # a NaN in every float type
+_POISON_BYTE = bytes([POISON])
 _SECOND_POISON = 0x7F
 
 
@@ -42,6 +43,8 @@ class Batch:
     def checked_outputs(self, notes: list[str]) -> list[Array]:
         """After a run on poisoned buffers. Another run settles what still looks like poison."""
         outputs = self.outputs()
+        if not any(_POISON_BYTE * output.itemsize in output.tobytes() for output in outputs):
+            return outputs
         suspect = [_filled_with(output, POISON) for output in outputs]
         if not any(mask.any() for mask in suspect):
             return outputs
