@@ -37,6 +37,7 @@ long allocations() { return allocation_count; }
 
 // AscendCL is already initialised, by the code under test.
 void bare_open(const char* path, size_t input_bytes, size_t output_bytes) {
+  check(aclrtSetDevice(0));
   check(aclrtCreateContext(&context, 0));
   check(aclmdlLoadFromFile(path, &model));
   sizes[0] = input_bytes;
@@ -48,6 +49,8 @@ void bare_open(const char* path, size_t input_bytes, size_t output_bytes) {
     check(aclmdlAddDatasetBuffer(datasets[i], aclCreateDataBuffer(device[i], sizes[i])));
   }
 }
+
+void bare_read_from(void* input) { host[0] = input; }
 
 // Seconds for each request.
 double bare_requests(int count) {

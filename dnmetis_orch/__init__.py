@@ -3,5 +3,53 @@
 The names in `__all__` are the Python API. Everything else is internal, and may change.
 """
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dnmetis_orch.apply import apply_scenario, plan_scenario
+    from dnmetis_orch.base.errors import DnmetisError, InputError, RunError
+    from dnmetis_orch.data.outputs import Outputs
+    from dnmetis_orch.inference import LoadedModel, open_model
+    from dnmetis_orch.results import Plan, Report
+    from dnmetis_orch.scenario.load import load_scenario
+    from dnmetis_orch.stages.settings import Settings
+    from dnmetis_orch.tensors.spec import TensorSpec
+
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = [
+    "DnmetisError",
+    "InputError",
+    "LoadedModel",
+    "Outputs",
+    "Plan",
+    "Report",
+    "RunError",
+    "Settings",
+    "TensorSpec",
+    "apply_scenario",
+    "load_scenario",
+    "open_model",
+    "plan_scenario",
+]
+
+# Imported on first use, so that the command line starts quickly.
+_HOMES = {
+    "apply": ("apply_scenario", "plan_scenario"),
+    "base.errors": ("DnmetisError", "InputError", "RunError"),
+    "data.outputs": ("Outputs",),
+    "inference": ("LoadedModel", "open_model"),
+    "results": ("Plan", "Report"),
+    "scenario.load": ("load_scenario",),
+    "stages.settings": ("Settings",),
+    "tensors.spec": ("TensorSpec",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

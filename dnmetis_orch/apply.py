@@ -27,7 +27,7 @@ class Interruption(KeyboardInterrupt):
         self.report = report
 
 
-def plan(scenario: Scenario, settings: Settings | None = None) -> Plan:
+def plan_scenario(scenario: Scenario, settings: Settings | None = None) -> Plan:
     """What `apply` would install and convert. Writes nothing."""
     from dnmetis_orch.stages.convert import Converter
 
@@ -48,7 +48,7 @@ def plan(scenario: Scenario, settings: Settings | None = None) -> Plan:
     return result
 
 
-def apply(scenario: Scenario, settings: Settings | None = None) -> Report:
+def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Report:
     """Installs, converts, measures, judges and reports.
 
     Raises `InputError` where the exit status would be 2. Any other outcome is in the report.

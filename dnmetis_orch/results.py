@@ -120,6 +120,8 @@ class CaseResult(Result):
     """What the backend says it ran on."""
     dataset_digest: str | None = None
     emulated: bool = False
+    outputs: list[str] = []
+    """The model's outputs, in the order that numbers the saved files."""
     samples: int = 0
     """How many of the dataset's samples ran."""
     error: str | None = None

@@ -42,6 +42,9 @@ if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION dnmetis_orch)
   install(TARGETS dnmetis_acl dnmetis_emulator LIBRARY DESTINATION dnmetis_orch/lib)
   install(FILES include/dnmetis_backend.h DESTINATION dnmetis_orch/include)
+  # The one other top-level module, under the name that DNMetis's scripts import.
+  file(WRITE ${CMAKE_BINARY_DIR}/dnmetis_backend.py "from dnmetis_orch.compat.backend import *\n")
+  install(FILES ${CMAKE_BINARY_DIR}/dnmetis_backend.py DESTINATION .)
 endif()
 
 if(DNMETIS_SANITIZE)

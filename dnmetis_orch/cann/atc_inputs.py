@@ -68,13 +68,9 @@ def _read_external_locations(model: Path) -> list[str]:
             raise InputError(f"{model}: a Git LFS pointer, not a model; run git lfs pull")
         if contents.find(b"location") < 0:
             return []
-    import onnx
+    from dnmetis_orch.tensors.onnx_inputs import read_onnx
 
-    try:
-        parsed = onnx.load(model, format="protobuf", load_external_data=False)
-    except Exception as error:
-        raise InputError(f"{model}: not a readable ONNX model: {error}") from None
-    return sorted(set(_external_locations(parsed)))
+    return sorted(set(_external_locations(read_onnx(model))))
 
 
 def atc_inputs(model: Path, declared: dict[str, str], base: Path) -> AtcInputs:

@@ -14,6 +14,7 @@ HEADER_SIZE = 256
 FORMAT_2 = 0x20000000
 DEFINITION, WEIGHTS, TASKS, HOST_LIBRARIES = 0, 1, 2, 5
 _FLOW, _BUNDLE = 3, 5
+_GEAR_INPUT = "ascend_mbatch_shape_data"
 _LOOKALIKES = (
     (b"PK\x03\x04", "a zip file: an .om2, or a PyTorch checkpoint"),
     (b"version https://git-lfs", "a Git LFS pointer; run git lfs pull"),
@@ -34,6 +35,7 @@ class OmFile:
     dynamic: bool
     attributes: dict[str, str]
     op_types: list[str] | None  # None where the file does not tell
+    inputs: list[str]
     partitions: list[Partition]
 
     @property
@@ -95,9 +97,12 @@ def _partitions(file: BinaryIO, size: int, tables: int, wide: bool) -> list[Part
     return partitions
 
 
-def _definitions(file: BinaryIO, partitions: list[Partition]) -> tuple[dict[str, str], list[str]]:
+def _definitions(
+    file: BinaryIO, partitions: list[Partition]
+) -> tuple[dict[str, str], list[list[tuple[str, str]]]]:
+    """The attributes, and each graph's operators as name and type."""
     attributes: dict[str, str] = {}
-    op_types: dict[str, None] = {}
+    graphs = []
     for partition in partitions:
         if partition.kind != DEFINITION:
             continue
@@ -108,8 +113,10 @@ def _definitions(file: BinaryIO, partitions: list[Partition]) -> tuple[dict[str,
                 if text := _text(value, 2):
                     attributes.setdefault(_text(entry, 1), text)
         for graph in _fields(model, 7):
-            op_types |= dict.fromkeys(_text(operator, 2) for operator in _fields(graph, 6))
-    return attributes, [op_type for op_type in op_types if op_type]
+            graphs.append(
+                [(_text(operator, 1), _text(operator, 2)) for operator in _fields(graph, 6)]
+            )
+    return attributes, graphs
 
 
 def _read(file: BinaryIO, path: Path) -> OmFile:
@@ -128,18 +135,21 @@ def _read(file: BinaryIO, path: Path) -> OmFile:
     tables = max(models, 1) if version >= FORMAT_2 else 1
     partitions: list[Partition] = []
     attributes: dict[str, str] = {}
-    op_types: list[str] = []
+    graphs: list[list[tuple[str, str]]] = []
     if not encrypted and kind not in (_FLOW, _BUNDLE):
         try:
             partitions = _partitions(file, size, tables, wide=length64 != 0)
-            attributes, op_types = _definitions(file, partitions)
+            attributes, graphs = _definitions(file, partitions)
         except (ValueError, KeyError, IndexError, struct.error):
             pass  # a layout that we do not know: the loader decides whether it is sound
     return OmFile(
         name=name.partition(b"\0")[0].decode(errors="ignore"),
         dynamic=version >= FORMAT_2 and (tables > 1 or dynamic == 1),
         attributes=attributes,
-        op_types=op_types or None,
+        op_types=[*dict.fromkeys(kind for graph in graphs for _, kind in graph if kind)] or None,
+        inputs=[
+            n for graph in graphs[:1] for n, kind in graph if kind == "Data" and n != _GEAR_INPUT
+        ],
         partitions=partitions,
     )
 

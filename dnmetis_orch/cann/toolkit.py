@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError, RunError
@@ -204,3 +205,13 @@ def check_version(toolkit: Toolkit, specifier: str) -> None:
     if not leading or not SpecifierSet(specifier).contains(leading[0]):
         found = f"is CANN {toolkit.version}" if toolkit.version else "does not state its version"
         raise InputError(f"toolkit.version asks for {specifier}, but {toolkit.home} {found}")
+
+
+@cache
+def toolkit_of_this_process() -> Toolkit:
+    """The one that the environment names, which `dnmetis exec` may have made the emulator."""
+    named = os.environ.get("ASCEND_HOME_PATH")
+    toolkit = find_toolkit(named if named and _is_toolkit(Path(named)) else "auto")
+    if not toolkit.libraries:
+        raise RunError(f"{toolkit.home} has no libascendcl.so, or only a link-time stub")
+    return toolkit

@@ -8,7 +8,7 @@ import click
 
 from dnmetis_orch import __version__
 from dnmetis_orch.base.errors import DnmetisError, explain_os_error
-from dnmetis_orch.cli import host_commands, scenario_commands
+from dnmetis_orch.cli import backend_commands, host_commands, peer_commands, scenario_commands
 from dnmetis_orch.cli.output import fail, show_progress
 
 
@@ -23,7 +23,7 @@ def cli() -> None:
     """
 
 
-for _module in (scenario_commands, host_commands):
+for _module in (scenario_commands, host_commands, peer_commands, backend_commands):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def _parse_variables(
-    _: click.Context, __: click.Parameter, pairs: tuple[str, ...]
-) -> dict[str, str]:
+def parse_pairs(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     if wrong := [pair for pair in pairs if "=" not in pair]:
         raise click.BadParameter(f"write NAME=VALUE, not {wrong[0]}")
     return dict(pair.split("=", 1) for pair in pairs)
@@ -44,7 +42,7 @@ _common = options(
         "variables",
         multiple=True,
         metavar="NAME=VALUE",
-        callback=_parse_variables,
+        callback=parse_pairs,
         help="Set a scenario variable.",
     ),
     click.option(
@@ -111,10 +109,10 @@ def plan(as_json: bool, check: bool, **arguments: Any) -> int:
 
     Example: dnmetis plan nightly.yaml --check
     """
-    from dnmetis_orch.apply import plan as make_plan
+    from dnmetis_orch.apply import plan_scenario
     from dnmetis_orch.report import terminal, views
 
-    result = make_plan(*_load(**arguments))
+    result = plan_scenario(*_load(**arguments))
     if as_json:
         click.echo(views.as_json(result), nl=False)
     else:
@@ -123,8 +121,7 @@ def plan(as_json: bool, check: bool, **arguments: Any) -> int:
 
 
 def apply_and_show(scenario: "Scenario", settings: "Settings") -> "Report":
-    from dnmetis_orch.apply import Interruption
-    from dnmetis_orch.apply import apply as apply_scenario
+    from dnmetis_orch.apply import Interruption, apply_scenario
     from dnmetis_orch.report.terminal import show_report
 
     try:

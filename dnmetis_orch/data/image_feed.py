@@ -82,7 +82,14 @@ class ImageFeed(Feed):
             )
             dataset = dataset.model_copy(update={"preprocess": dataset.preprocess[:-1]})
         self._index, self._dataset = index, dataset
-        self._planar = dataset.layout == "nchw" and not aipp
+        if dataset.dtype not in (None, specs[0].dtype.name):
+            raise InputError(
+                f"the images were declared as {dataset.dtype}, but the input is {specs[0]}"
+            )
+        channels_last = specs[0].shape[-1:] == (dataset.channels,) != specs[0].shape[1:2]
+        self._planar = not aipp and (
+            dataset.layout == "nchw" or (dataset.layout == "auto" and not channels_last)
+        )
         self._table = _lookup_table(dataset, specs[0])
         self._channels = dataset.channels
         self._fitting: dict[Shape, list[Shape]] = {}

@@ -145,11 +145,18 @@ def _index_images(spec: ImageDataset, base: Path, notes: list[str]) -> Index:
     hashes = hash_files(
         root, {name: os.stat(os.path.join(root, name)) for name in names}, spec.limit, xxh3_128
     )
-    steps = spec.model_dump(exclude={"path", "labels", "limit"}, exclude_defaults=True)
+    steps = spec.model_dump(exclude={"path", "labels", "limit", "dtype"}, exclude_defaults=True)
     if spec.call and (script := source_file(spec.call)):
         steps["preprocess"] = [hash_path(script), spec.call.rpartition(":")[2]]
     contents = digest_of(hashes)
     return Index(spec, names, labels, contents, digest_of([contents, labels, steps]))
+
+
+def tensor_files_in(folder: Path) -> list[Path]:
+    found = [p for p in folder.iterdir() if _visible(p.name) and p.suffix.lower() in _TENSORS]
+    if not found:
+        raise InputError(f"{folder}: holds no .npy or .bin files")
+    return sorted(found, key=lambda path: _natural(path.stem))
 
 
 def _tensor_files(paths: list[Path], spec: TensorDataset) -> dict[str, Path] | Path:
@@ -157,10 +164,7 @@ def _tensor_files(paths: list[Path], spec: TensorDataset) -> dict[str, Path] | P
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
     if len(paths) == 1 and paths[0].is_dir():
-        found = (p for p in paths[0].iterdir() if _visible(p.name) and p.suffix.lower() in _TENSORS)
-        files = sorted(found, key=lambda path: _natural(path.stem))
-        if not files:
-            raise InputError(f"{paths[0]}: holds no .npy or .bin files")
+        files = tensor_files_in(paths[0])
     elif len(paths) == 1 and paths[0].suffix.lower() == ".npy" and spec.stacked:
         return paths[0]
     else:

@@ -82,8 +82,9 @@ def _resized(step: Resize, size: Size) -> Size:
     if step.shorter is None:
         return step.size or size
     height, width = size
-    longer = int(step.shorter * max(size) / min(size))
-    return (step.shorter, longer) if height <= width else (longer, step.shorter)
+    if height <= width:
+        return step.shorter[0], int(step.shorter[1] * width / height)
+    return int(step.shorter[0] * height / width), step.shorter[1]
 
 
 def _centred(image: Array, size: Size, fill: int, crop_offset: Callable[[int], int]) -> Array:

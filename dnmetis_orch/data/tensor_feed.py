@@ -123,9 +123,9 @@ def by_input(keys: list[str], specs: list[TensorSpec]) -> list[str]:
     """`keys` in the order of the model's inputs, each of which must be named exactly once."""
     positions = {find_tensor(key, specs, "input"): key for key in keys}
     if missing := [str(spec) for position, spec in enumerate(specs) if position not in positions]:
-        raise InputError(f"the dataset gives nothing for the input {', '.join(missing)}")
+        raise InputError(f"nothing is given for the input {', '.join(missing)}")
     if len(positions) != len(keys):
-        raise InputError(f"the dataset names one input twice, among {', '.join(keys)}")
+        raise InputError(f"one input is named twice, among {', '.join(keys)}")
     return [positions[position] for position in range(len(specs))]
 
 

@@ -14,8 +14,9 @@ from dnmetis_orch.emulator import program
 from dnmetis_orch.emulator.edges import apply_aipp, apply_types
 from dnmetis_orch.emulator.failure import AtcFailure, bad_flag, cannot_emulate
 from dnmetis_orch.emulator.operators import all_nodes, inline_vendors
-from dnmetis_orch.emulator.shapes import Shapes, data_inputs, output_shapes, read_shapes, set_shape
+from dnmetis_orch.emulator.shapes import Shapes, output_shapes, read_shapes, set_shape
 from dnmetis_orch.emulator.toolkit import VERSION
+from dnmetis_orch.tensors.onnx_inputs import data_inputs
 from dnmetis_orch.tensors.ort import OrtModel
 from dnmetis_orch.tensors.spec import ANY_RANK, Shape, TensorSpec
 

@@ -10,7 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from dnmetis_orch.emulator.failure import AtcFailure, bad_flag, cannot_emulate
 from dnmetis_orch.emulator.operators import all_nodes
-from dnmetis_orch.emulator.shapes import Shapes, data_inputs, set_shape
+from dnmetis_orch.emulator.shapes import Shapes, set_shape
+from dnmetis_orch.tensors.onnx_inputs import data_inputs
 from dnmetis_orch.tensors.spec import Shape
 
 _AIPP_FORMATS = {"RGB888_U8": (3, 3), "YUV400_U8": (4, 1)}  # ACL's number, and channels

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 
 from dnmetis_orch.emulator.failure import AtcFailure, bad_flag
+from dnmetis_orch.tensors.onnx_inputs import data_inputs, shape_of
 from dnmetis_orch.tensors.ort import OrtModel
 from dnmetis_orch.tensors.spec import ANY_RANK, Shape
 
@@ -21,20 +22,6 @@ class Shapes:
     limits: list[tuple[int, int, int, int]] = field(
         default_factory=list
     )  # input, axis, least, most
-
-
-def data_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
-    constants = {tensor.name for tensor in graph.initializer}
-    return [value for value in graph.input if value.name not in constants]
-
-
-def shape_of(value: onnx.ValueInfoProto) -> Shape:
-    if not value.type.tensor_type.HasField("shape"):
-        return ANY_RANK
-    return tuple(
-        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else -1
-        for d in value.type.tensor_type.shape.dim
-    )
 
 
 def set_shape(value: onnx.ValueInfoProto, shape: Shape) -> None:

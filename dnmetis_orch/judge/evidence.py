@@ -10,6 +10,7 @@ from dnmetis_orch.judge.speed import Timings
 class Evidence:
     samples: int = 0
     input_shapes: str = ""
+    outputs: list[str] = field(default_factory=list)
     library: str | None = None
     figures: dict[str, float] = field(default_factory=dict)  # load figures, and the user's metrics
     hits: dict[str, int] = field(default_factory=dict)

@@ -51,8 +51,9 @@ class LoadedBackend:
         check_backend(choice)
         found = _implementation(choice)
         self._options: dict[str, str] = {}
-        if isinstance(found, str | Path):
-            self.core = _core.Backend.load(str(found))
+        self.library = str(found) if isinstance(found, str | Path) else None
+        if self.library:
+            self.core = _core.Backend.load(self.library)
             self._options = {key: _as_text(value) for key, value in choice.options.items()}
         else:
             self._callbacks = PythonBackend(found, choice.options, choice.label)

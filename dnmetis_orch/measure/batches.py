@@ -10,11 +10,12 @@ from dnmetis_orch import _core
 from dnmetis_orch.base.errors import InputError, RunError
 from dnmetis_orch.data.feed import Feed, GeneratedFeed
 from dnmetis_orch.data.image_feed import CalledFeed, ImageFeed
-from dnmetis_orch.data.tensor_feed import TensorFeed
+from dnmetis_orch.data.index import Index
+from dnmetis_orch.data.tensor_feed import TensorFeed, by_input
 from dnmetis_orch.measure.backends import specs_of
 from dnmetis_orch.measure.job import Job
 from dnmetis_orch.scenario.datasets import TensorDataset
-from dnmetis_orch.tensors.spec import ANY_RANK, Array, Shape, TensorSpec, find_tensor
+from dnmetis_orch.tensors.spec import ANY_RANK, Array, Shape, TensorSpec, find_tensor, read_npy
 
 POISON = 0xFF  # a NaN in every float type
 _POISON_BYTE = bytes([POISON])
@@ -75,7 +76,34 @@ def _declared_shapes(specs: list[TensorSpec], job: Job) -> list[TensorSpec]:
         if not specs[position].accepts(tuple(dims)):
             raise InputError(f"shapes gives {dims} for the input {specs[position]}")
         specs[position] = replace(specs[position], shape=tuple(dims))
+    if size := job.case.model.image_size:
+        images = [i for i, spec in enumerate(specs) if spec.shape[1:].count(-1) == 2]
+        if not images:
+            raise InputError(
+                f"image_size needs an input with a free height and width, not {specs[0]}"
+            )
+        for position in images:
+            (first, *rest), sides = specs[position].shape, iter(size)
+            specs[position] = replace(
+                specs[position], shape=(first, *(next(sides) if d < 0 else d for d in rest))
+            )
     return specs
+
+
+def _comes_in_whole_batches(
+    index: Index | None, specs: list[TensorSpec], batch: int | None
+) -> bool:
+    if index is None or not isinstance(index.spec, TensorDataset):
+        return index is None
+    if index.spec.whole_batches is not None:
+        return index.spec.whole_batches
+    source = index.sources[by_input(list(index.sources), specs)[0]]
+    if batch is None or not specs[0].shape or not isinstance(source, list):
+        return isinstance(source, list)
+    whole = _with_first_dim(specs[0], batch)
+    if source[0].suffix.lower() == ".npy":
+        return whole.accepts(read_npy(source[0], mapped=True).shape)
+    return source[0].stat().st_size == whole.nbytes
 
 
 def _with_first_dim(spec: TensorSpec, size: int) -> TensorSpec:
@@ -89,10 +117,8 @@ class Batcher:
         self._session = session
         index, asked = job.index, job.case.batch
         specs = _declared_shapes(specs_of(session.inputs()), job)
-        whole = index is None or (
-            isinstance(index.spec, TensorDataset) and index.spec.whole_batches
-        )
         stated = next((s.shape[0] for s in specs[:1] if s.shape and s.shape[0] > 0), None)
+        whole = _comes_in_whole_batches(index, specs, asked or stated)
         self.batch = asked or stated or 1
         self._batch_is_open = whole and index is not None and not (asked or stated)
         if not self._batch_is_open:

@@ -73,6 +73,7 @@ class Bench:
         if not self._performance.check_outputs:
             evidence.notes.append("check_outputs is off, so timed runs were not checked")
         self._outputs = specs_of(session.outputs())
+        evidence.outputs = [spec.name for spec in self._outputs]
         batcher = Batcher(session, self._job, evidence.notes)
         with ExitStack() as cleanup:
             scorer = Scorer(self._job, specs_of(session.inputs()), self._outputs, evidence, cleanup)

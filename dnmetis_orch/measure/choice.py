@@ -1,7 +1,11 @@
 """Checking a choice of backend without loading it."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
 
 from dnmetis_orch.base.callables import source_file
 from dnmetis_orch.base.errors import InputError, suggestion
@@ -52,3 +56,12 @@ def prepare_acl_json(backend: Backend, cwd: Path) -> list[str]:
             active.append(feature)
             (cwd / str(block.get(key, ""))).mkdir(parents=True, exist_ok=True)
     return [f"acl.json turns on {' and '.join(active)}, which distorts timings"] if active else []
+
+
+def backend_named(text: str, options: Mapping[str, Any]) -> Backend:
+    """From one word: a shared library, `file.py:Class`, or a name."""
+    kind = "python" if ":" in text else "library" if "/" in text or ".so" in text else "name"
+    try:
+        return Backend.model_validate({kind: text, "options": dict(options)})
+    except ValidationError as error:
+        raise InputError(f"the backend {text}: {error.errors()[0]['msg']}") from None

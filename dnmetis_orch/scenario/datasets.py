@@ -11,7 +11,6 @@ from dnmetis_orch.scenario.fields import (
     Count,
     FilePath,
     ImageSize,
-    Pixels,
     RelativePath,
     Section,
     one_or_more,
@@ -22,8 +21,9 @@ Interpolation = Annotated[Literal["nearest", "bilinear", "bicubic", "area", "lan
 
 
 class Resize(Section):
-    shorter: Pixels | None = None
-    """The shorter side's new length; the longer side is scaled and rounded down."""
+    shorter: ImageSize | None = None
+    """The shorter side's new length; the longer side is scaled and rounded down. As
+    `[height, width]`, each side has its own base length."""
     size: ImageSize | None = None
     """A fixed `[height, width]`, or one number for both."""
     interpolation: Interpolation = "bilinear"
@@ -82,8 +82,10 @@ class ImageDataset(Section):
     """Whose decoding, EXIF handling, resizing and crop rounding to use."""
     color: Annotated[Literal["rgb", "bgr", "gray"], ANY_CASE] = "rgb"
     preprocess: list[Step] = []
-    layout: Annotated[Literal["nchw", "nhwc"], ANY_CASE] = "nchw"
-    """Ignored for a static AIPP input, which always takes NHWC."""
+    layout: Annotated[Literal["nchw", "nhwc", "auto"], ANY_CASE] = "nchw"
+    """`auto` takes whichever fits the model. A static AIPP input always takes NHWC."""
+    dtype: str | None = None
+    """Only a check: the type that you expect the model's input to have."""
 
     @property
     def channels(self) -> int:
@@ -121,8 +123,13 @@ class TensorDataset(Section):
     `.npy`, or a list of files."""
     stacked: bool = True
     """A lone `.npy` file holds all the samples along its first axis, not just one."""
-    whole_batches: bool = False
-    """Each file holds a whole batch, not one sample."""
+    whole_batches: Annotated[
+        bool | None,
+        BeforeValidator(
+            lambda v: None if v == "auto" else v, json_schema_input_type=bool | Literal["auto"]
+        ),
+    ] = False
+    """Each file holds a whole batch, not one sample. `auto` goes by the first file's size."""
     labels: FilePath | None = None
     """`stem label` lines, or an `.npy` of labels in the samples' order."""
     limit: Count | None = None

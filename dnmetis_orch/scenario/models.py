@@ -10,6 +10,7 @@ from dnmetis_orch.scenario.fields import (
     CallableName,
     Count,
     FilePath,
+    ImageSize,
     Name,
     Number,
     Options,
@@ -186,6 +187,8 @@ class Model(Section):
     """A case for each. `${batch}` in the model's text values stands for the size."""
     shapes: dict[str, list[Count]] = {}
     """Whole input shapes, where the model leaves dims free and the data does not settle them."""
+    image_size: ImageSize | None = None
+    """A shorter way to set the free height and width of an image input."""
     dataset: str | None = None
     """Without one, the model runs on seeded random input."""
     fill: Annotated[Literal["random", "zero"], ANY_CASE] = "random"

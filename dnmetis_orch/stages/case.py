@@ -247,7 +247,11 @@ class CaseRun:
 
     def _judge(self, ours: Evidence, baseline: Evidence | None = None) -> None:
         result, settings, pinned = self.result, self._run.settings, self._run.workload.pinned
-        result.batch, result.library = ours.timings.batch, ours.library
+        result.batch, result.library, result.outputs = (
+            ours.timings.batch,
+            ours.library,
+            ours.outputs,
+        )
         result.samples = ours.samples if self._index else 0
         generated = [self.case.model.fill, ours.input_shapes]
         result.dataset_digest = self._index.digest if self._index else digest_of(generated)

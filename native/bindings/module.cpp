@@ -12,10 +12,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "borrowed.h"
 #include "lookup.h"
 #include "loops.h"
 
-namespace nb = nanobind;
 using namespace dnm;
 using namespace nb::literals;
 
@@ -43,9 +43,11 @@ std::vector<dnm_shape> to_shapes(const std::vector<Dims>& all) {
 }
 
 nb::tuple to_tuple(const dnm_shape& shape) {
-  nb::list dims;
-  for (size_t i = 0; i < shape.rank; ++i) dims.append(shape.dims[i]);
-  return nb::tuple(dims);
+  auto dims = nb::steal<nb::tuple>(PyTuple_New(shape.rank));
+  for (size_t i = 0; i < shape.rank; ++i) {
+    PyTuple_SET_ITEM(dims.ptr(), i, nb::int_(shape.dims[i]).release().ptr());
+  }
+  return dims;
 }
 
 nb::list describe(const dnm_tensor* tensors, size_t count) {
@@ -57,63 +59,71 @@ nb::list describe(const dnm_tensor* tensors, size_t count) {
   return result;
 }
 
-// The bytes of a contiguous array of any dtype, never a copy.
-class Borrowed {
+// Inference on the caller's own arrays. Checking them here costs a fraction of doing it in Python.
+class Inference {
  public:
-  Borrowed() = default;
-  Borrowed(nb::handle array, int flags) { take(array, flags); }
-  Borrowed(const Borrowed&) = delete;
-  ~Borrowed() { PyBuffer_Release(&view_); }
-  void take(nb::handle array, int flags) {
-    if (PyObject_GetBuffer(array.ptr(), &view_, flags) != 0) throw nb::python_error();
+  Inference(std::shared_ptr<Session> session, nb::list input_types, nb::list output_types)
+      : session_(std::move(session)), input_types_(input_types), output_types_(output_types) {}
+
+  // None, with nothing run, unless each array has exactly its input's current shape and type.
+  nb::object run(const nb::tuple& arrays) {
+    const dnm_model& model = session_->model();
+    if (arrays.size() != model.input_count) return nb::none();
+    const auto views = std::make_unique<Borrowed[]>(model.input_count + model.output_count);
+    pointers_.resize(model.input_count + model.output_count);
+    for (size_t i = 0; i < model.input_count; ++i) {
+      const dnm_tensor& input = model.inputs[i];
+      if (!arrays[i].type().is(ndarray_) || !views[i].try_take(arrays[i]) ||
+          !views[i].has_shape(input.shape.dims, input.shape.rank) ||
+          views[i].size() != input.bytes ||
+          !nb::getattr(arrays[i], dtype_).equal(input_types_[i])) {
+        return nb::none();
+      }
+      pointers_[i] = views[i].data();
+    }
+    const bool sizes_known = !session_->outputs_vary();
+    nb::list outputs;
+    if (sizes_known) allocate(outputs, &views[model.input_count]);
+    {
+      nb::gil_scoped_release unlocked;
+      session_->copy_in(pointers_.data());
+      const int64_t start = now_ns();
+      session_->execute();
+      execute_ns = now_ns() - start;
+      if (sizes_known) session_->copy_out(pointers_.data() + model.input_count);
+    }
+    if (sizes_known) return outputs;
+    allocate(outputs, &views[model.input_count]);
+    {
+      nb::gil_scoped_release unlocked;
+      session_->copy_out(pointers_.data() + model.input_count);
+    }
+    return outputs;
   }
-  void* data() const { return view_.buf; }
-  size_t size() const { return static_cast<size_t>(view_.len); }
+
+  int64_t execute_ns = 0;
 
  private:
-  Py_buffer view_{};
-};
-
-// One array for each tensor, each of exactly the tensor's size.
-class BorrowedTensors {
- public:
-  BorrowedTensors(const nb::list& arrays, const dnm_tensor* tensors, size_t count, int flags)
-      : views_(count), pointers_(count) {
-    if (arrays.size() != count) throw nb::value_error("one array is needed for each tensor");
-    for (size_t i = 0; i < count; ++i) {
-      views_[i].take(arrays[i], flags);
-      pointers_[i] = views_[i].data();
-      if (views_[i].size() == tensors[i].bytes) continue;
-      throw nb::value_error(("'" + std::string(tensors[i].name) + "' takes " +
-                             std::to_string(tensors[i].bytes) + " bytes, not " +
-                             std::to_string(views_[i].size()))
-                                .c_str());
+  void allocate(nb::list& outputs, Borrowed* views) {
+    const dnm_model& model = session_->model();
+    for (size_t i = 0; i < model.output_count; ++i) {
+      const nb::object array = empty_(to_tuple(model.outputs[i].shape), output_types_[i]);
+      views[i].take(array, PyBUF_WRITABLE);
+      if (views[i].size() != model.outputs[i].bytes) {
+        throw BackendError("the backend's size for an output does not match its shape");
+      }
+      pointers_[model.input_count + i] = views[i].data();
+      outputs.append(array);
     }
   }
-  void* const* data() const { return pointers_.data(); }
 
- private:
-  std::vector<Borrowed> views_;
+  std::shared_ptr<Session> session_;
+  nb::list input_types_, output_types_;
   std::vector<void*> pointers_;
+  nb::object ndarray_ = nb::module_::import_("numpy").attr("ndarray");
+  nb::object empty_ = nb::module_::import_("numpy").attr("empty");
+  nb::object dtype_ = nb::steal(PyUnicode_InternFromString("dtype"));
 };
-
-// Returns the execute's duration. Without `outputs`, the results wait for fetch().
-int64_t infer(Session& session, const nb::list& inputs, const std::optional<nb::list>& outputs) {
-  const dnm_model& model = session.model();
-  const BorrowedTensors in(inputs, model.inputs, model.input_count, PyBUF_SIMPLE);
-  std::optional<BorrowedTensors> out;
-  if (outputs) {
-    if (session.outputs_vary()) throw nb::value_error("the outputs' sizes are not known yet");
-    out.emplace(*outputs, model.outputs, model.output_count, PyBUF_WRITABLE);
-  }
-  nb::gil_scoped_release unlocked;
-  session.copy_in(in.data());
-  const int64_t start = now_ns();
-  session.execute();
-  const int64_t execute_ns = now_ns() - start;
-  if (out) session.copy_out(out->data());
-  return execute_ns;
-}
 
 void bind_backend(nb::module_& module) {
   static const nb::handle error = nb::exception<BackendError>(module, "BackendError").release();
@@ -150,22 +160,31 @@ void bind_session(nb::module_& module) {
           },
           "backend"_a, "model"_a, "device"_a, "options"_a, "slots"_a = 0, "activity"_a = 0)
       .def("close", &Session::close, Unlocked())
+      .def(
+          "execute", [](Session& self) { self.model(), self.execute(); }, Unlocked())
       .def("fact", &Session::property, Unlocked())
       .def_prop_ro("slots", &Session::slots)
-      .def_prop_ro("outputs_vary", &Session::outputs_vary)
       .def("inputs", [](Session& s) { return describe(s.model().inputs, s.model().input_count); })
       .def("outputs",
            [](Session& s) { return describe(s.model().outputs, s.model().output_count); })
       .def(
           "reshape", [](Session& s, const std::vector<Dims>& all) { s.reshape(to_shapes(all)); },
           Unlocked())
-      .def("infer", &infer, "inputs"_a, "outputs"_a.none())
-      .def("fetch", [](Session& self, const nb::list& outputs) {
-        const dnm_model& model = self.model();
-        const BorrowedTensors out(outputs, model.outputs, model.output_count, PyBUF_WRITABLE);
-        nb::gil_scoped_release unlocked;
-        self.copy_out(out.data());
-      });
+      // The buffers' sizes are the caller's to get right: conformance checks pass larger ones.
+      .def(
+          "copy_out",
+          [](Session& self, const std::vector<uintptr_t>& addresses) {
+            if (addresses.size() != self.model().output_count)
+              throw BackendError("one for each output");
+            std::vector<void*> targets;
+            for (uintptr_t address : addresses) targets.push_back(reinterpret_cast<void*>(address));
+            self.copy_out(targets.data());
+          },
+          Unlocked());
+  nb::class_<Inference>(module, "Inference")
+      .def(nb::init<std::shared_ptr<Session>, nb::list, nb::list>())
+      .def("run", &Inference::run)
+      .def_ro("execute_ns", &Inference::execute_ns);
 }
 
 void bind_request(nb::module_& module) {
@@ -185,6 +204,8 @@ void bind_request(nb::module_& module) {
              return nb::make_tuple(nb::bytes(static_cast<char*>(r.output(i)), tensor.bytes),
                                    to_tuple(tensor.shape));
            })
+      .def("copy_in", &Request::copy_in, Unlocked())
+      .def("copy_out", &Request::copy_out, Unlocked())
       .def("poison_host", &Request::poison_host, Unlocked())
       .def("poison", &Request::poison, Unlocked())
       .def(

@@ -82,7 +82,7 @@ def test_a_stack_pairs_with_a_folder_in_natural_order(tmp_path):
         [[[1]], [[1]]],
         [[[2]], [[2]]],
     ]
-    with pytest.raises(InputError, match='gives nothing for the input "b"'):
+    with pytest.raises(InputError, match='nothing is given for the input "b"'):
         read(tmp_path, specs, inputs={"a": "a"})
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -9,10 +10,8 @@ from pathlib import Path
 
 import yaml
 
-from dnmetis_orch.apply import apply, plan
-from dnmetis_orch.scenario.load import load_scenario
+from dnmetis_orch import Settings, apply_scenario, load_scenario, plan_scenario
 from dnmetis_orch.stages.destroy import remove_packages
-from dnmetis_orch.stages.settings import Settings
 
 REPOSITORY = Path(__file__).parents[2]
 DNMETIS = [sys.executable, "-m", "dnmetis_orch"]
@@ -37,10 +36,10 @@ class Project:
         return self
 
     def apply(self, variables=None, **settings):
-        return apply(load_scenario(self.file, variables), Settings(**settings))
+        return apply_scenario(load_scenario(self.file, variables), Settings(**settings))
 
     def plan(self, **settings):
-        return plan(load_scenario(self.file), Settings(**settings))
+        return plan_scenario(load_scenario(self.file), Settings(**settings))
 
     def destroy(self, **settings):
         return remove_packages(load_scenario(self.file), Settings(**settings))
@@ -107,3 +106,9 @@ def in_child(work):
         finally:
             os._exit(status)
     return lambda: os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def code_blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (REPOSITORY / page).read_text(), re.MULTILINE | re.DOTALL
+    )

@@ -1,0 +1,1 @@
+"""The ways in for users of DNMetis, msame and ais_bench."""
