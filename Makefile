@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 NATIVE := $(shell find native -type f)
 CXX_FILES = $(shell find native tests benchmarks -name '*.cpp' -o -name '*.h')
 
-.PHONY: quickstart test lint format schemas wheel-check native-check
+.PHONY: quickstart test lint format schemas wheel-check native-check ray-check
 
 quickstart: .venv/installed
 	$(BIN)/dnmetis apply scenarios/quickstart.yaml
@@ -31,6 +31,12 @@ schemas: .venv/installed
 
 native-check: .venv/installed-dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest tests/native/check_builds.py
+
+# In namespaces of its own: Ray looks for outside addresses, and must find only loopback.
+ISOLATED := unshare --map-root-user --net --pid --fork --mount-proc --kill-child
+
+ray-check: .venv/installed-dev
+	$(ISOLATED) $(BIN)/pytest tests/cluster/check_ray.py
 
 wheel-check: .venv/installed-dev
 	bash .ci/wheel-check

@@ -3,6 +3,7 @@
 import time
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
+from importlib.util import find_spec
 from pathlib import Path
 
 from dnmetis_orch.base.digests import read_only_caches
@@ -17,7 +18,7 @@ from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.stages.settings import Settings
 from dnmetis_orch.stages.site import Site, open_site
 from dnmetis_orch.stages.state import open_state
-from dnmetis_orch.stages.workload import Workload, check_workload
+from dnmetis_orch.stages.workload import Workload, check_workload, read_report
 
 
 class Interruption(KeyboardInterrupt):
@@ -35,7 +36,7 @@ def plan_scenario(scenario: Scenario, settings: Settings | None = None) -> Plan:
     result, site = Plan(name=scenario.name, notes=list(scenario.notes)), Site()
     with read_only_caches(), ExitStack() as held:
         cases = check_workload(scenario, settings, with_data=False).cases
-        open_site(site, scenario, settings, held, write=False, for_acl=scenario.uses_acl)
+        open_site(site, scenario, settings, held, write=False, cases=cases)
         site.describe(result)
         for case in cases:
             planned = PlannedCase(
@@ -55,37 +56,25 @@ def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Repo
     """
     settings = settings or Settings()
     state, out = settings.state(scenario), settings.report_folder(scenario)
-    started, site, interrupted = time.monotonic(), Site(), False
+    started, interrupted = time.monotonic(), False
     now = datetime.now(UTC).isoformat(timespec="seconds")
     report = Report(status="error", name=scenario.name, started=now, notes=list(scenario.notes))
     open_state(state)
-    with ExitStack() as held:
-        held.enter_context(Lock(state / "lock", f"scenario {scenario.name}")).acquire(
-            settings.lock_timeout
-        )
+    with Lock(state / "lock", f"scenario {scenario.name}") as lock:
+        lock.acquire(settings.lock_timeout)
         clear_report(out, scenario)
         try:
-            workload = check_workload(scenario, settings, with_data=not settings.convert_only)
+            with_data = not (settings.convert_only or settings.ray)  # each node reads its own
+            workload = check_workload(scenario, settings, with_data=with_data)
+            if (
+                scenario.baseline
+                and scenario.baseline.report
+                and workload.cases
+                and not settings.convert_only
+            ):
+                workload.pinned = read_report(scenario.baseline.report)
             _list_cases(report, workload, scenario, settings)
-            on_acl = any(case.backend.is_acl for case in workload.cases)
-            converts = any(case.needs_conversion for case in workload.cases)
-            runs = on_acl and not settings.convert_only
-            open_site(
-                site,
-                scenario,
-                settings,
-                held,
-                write=True,
-                for_acl=on_acl,
-                runs=runs,
-                converts=converts,
-            )
-            if workload.cases:
-                from dnmetis_orch.stages.case import Run
-                from dnmetis_orch.stages.local import run_cases
-
-                run = Run(site, workload, settings, scenario.base, out, Children())
-                run_cases(run, scenario.devices, report.cases)
+            (_run_on_ray if settings.ray else _run_here)(scenario, settings, workload, report)
             report.status = (
                 worst(case.status for case in report.cases) if report.cases else "deployed"
             )
@@ -94,7 +83,6 @@ def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Repo
         except KeyboardInterrupt:
             report.error, interrupted = "interrupted", True
 
-        site.describe(report)
         report.emulated |= settings.emulate or scenario.toolkit.path == "emulated"
         statuses = [target.status for case in report.cases for target in case.targets]
         report.targets_checked = statuses.count("passed") + statuses.count("failed")
@@ -103,6 +91,34 @@ def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Repo
     if interrupted:
         raise Interruption(report)
     return report
+
+
+def _run_here(scenario: Scenario, settings: Settings, workload: Workload, report: Report) -> None:
+    site = Site()
+    with ExitStack() as held:
+        held.callback(site.describe, report)
+        open_site(site, scenario, settings, held, write=True, cases=workload.cases)
+        if workload.cases:
+            from dnmetis_orch.stages.case import Run
+            from dnmetis_orch.stages.local import run_cases
+
+            run = Run(
+                site,
+                workload,
+                settings,
+                scenario.base,
+                settings.report_folder(scenario),
+                Children(),
+            )
+            run_cases(run, scenario.devices, report.cases)
+
+
+def _run_on_ray(scenario: Scenario, settings: Settings, workload: Workload, report: Report) -> None:
+    if find_spec("ray") is None:
+        raise RunError("--ray needs Ray; install dnmetis with its extra: pip install '.[ray]'")
+    from dnmetis_orch.cluster.driver import run_on_cluster
+
+    run_on_cluster(scenario, settings, workload, report)
 
 
 def _list_cases(report: Report, workload: Workload, scenario: Scenario, settings: Settings) -> None:
@@ -118,7 +134,8 @@ def _list_cases(report: Report, workload: Workload, scenario: Scenario, settings
         )
         for c in workload.cases
     ]
-    limits = {name: limit for name in workload.indexes if (limit := scenario.datasets[name].limit)}
+    used = [case.model.dataset for case in workload.cases]
+    limits = {name: d.limit for name, d in scenario.datasets.items() if d.limit and name in used}
     report.narrowed = Narrowing(
         only=list(settings.only),
         no_speed=settings.no_speed,

@@ -140,7 +140,13 @@ class CaseResult(Result):
     converted: bool = False
     """Whether this run called `atc`."""
     host: str | None = None
+    node: str | None = None
+    """Its name in the Ray cluster."""
     device: int | None = None
+    cann_version: str | None = None
+    dnmetis_version: str | None = None
+    on_device: tuple[float, float] | None = None
+    """When it took its device and gave it up, in Unix time."""
     seconds: float = 0
     notes: list[str] = []
 
@@ -181,6 +187,8 @@ class Report(Deployment):
     targets_checked: int = 0
     narrowed: Narrowing = Narrowing.model_construct()
     cases: list[CaseResult] = []
+    nodes: dict[str, Deployment] = {}
+    """With `--ray`: what each node has. The fields above are the first node's."""
 
     @property
     def exit_code(self) -> int:

@@ -24,10 +24,8 @@ class _PeerCommand(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            error.message = (
-                f"{error.option_name} is not supported; docs/moving-over.md says what to use."
-            )
-            raise
+            advice = "docs/moving-over.md says what to use"
+            raise click.UsageError(f"{error.option_name} is not supported; {advice}", ctx) from None
 
 
 _ours = options(

@@ -143,6 +143,7 @@ def apply_and_show(scenario: "Scenario", settings: "Settings") -> "Report":
 @click.option(
     "--convert-only", is_flag=True, help="Export each .om to <out>/models. Needs no device."
 )
+@click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster; auto finds a local one.")
 @_lock_timeout
 def apply(file: Path, variables: dict[str, str], **flags: Any) -> int:
     """Install packages, convert, measure, judge and report.

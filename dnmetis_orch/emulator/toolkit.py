@@ -37,7 +37,10 @@ def _files(home: Path, socs: list[str]) -> dict[str, bytes]:
         f"#!/bin/sh\n# {sources}\nexec {shlex.quote(sys.executable)} -P -m "
         'dnmetis_orch.emulator.atc "$@"\n'
     )
-    variables = {"DNMETIS_EMULATOR_SOC": socs[0], "DNMETIS_TOOLKIT_LOCK_DIR": str(home / "locks")}
+    variables = {
+        "DNMETIS_EMULATOR_SOC": os.environ.get("DNMETIS_EMULATOR_SOC") or socs[0],
+        "DNMETIS_TOOLKIT_LOCK_DIR": str(home / "locks"),
+    }
     operators = json.dumps({name: {} for name in _BUILT_IN.split()})
     texts = {
         EMULATED_MARKER: "A stand-in for CANN, written by dnmetis. It drives no NPU.\n",

@@ -1,6 +1,6 @@
 """A scenario's cases: one for each model, batch size and SoC."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,16 +27,21 @@ class Case:
         return self.backend.is_acl and not self.model.is_compiled
 
 
-def _with_batch(value: Any, size: int) -> Any:
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of a section, with every text and path in it changed."""
     if isinstance(value, str | Path):
-        return type(value)(str(value).replace(BATCH, str(size)))
+        return type(value)(change(str(value)))
     if isinstance(value, dict):
-        return {key: _with_batch(item, size) for key, item in value.items()}
+        return {key: map_texts(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [_with_batch(item, size) for item in value]
+        return [map_texts(item, change) for item in value]
     if isinstance(value, BaseModel):
-        return value.model_copy(update={key: _with_batch(item, size) for key, item in value})
+        return value.model_copy(update={key: map_texts(item, change) for key, item in value})
     return value
+
+
+def _with_batch(model: Model, size: int) -> Any:
+    return map_texts(model, lambda text: text.replace(BATCH, str(size)))
 
 
 def cases_of_model(scenario: Scenario, declared: Model) -> list[Case]:

@@ -159,11 +159,12 @@ class Scenario(Section):
         """The folder that relative paths start from."""
         return self._base
 
+    def rebased(self, base: Path) -> Self:
+        copy = self.model_copy()
+        copy._base = base
+        return copy
+
     @property
     def notes(self) -> list[str]:
         """What is worth knowing about how the file was read."""
         return self._notes
-
-    @property
-    def uses_acl(self) -> bool:
-        return any((model.backend or self.backend).is_acl for model in self.models)

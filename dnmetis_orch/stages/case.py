@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dnmetis_orch import __version__
 from dnmetis_orch.base.digests import digest_of
 from dnmetis_orch.base.errors import DnmetisError, RunError, explain_os_error, some
 from dnmetis_orch.base.locks import Lock
@@ -63,8 +64,9 @@ class CaseRun:
         self._index = run.workload.indexes.get(case.model.dataset or "")
         self._models: list[tuple[Path, Packages | None]] = []  # ours, then the baseline's
         result.emulated = run.site.emulated and case.backend.is_acl
-        result.host = os.uname().nodename
+        result.host, result.dnmetis_version = os.uname().nodename, __version__
         if case.backend.is_acl:
+            result.cann_version = run.site.toolkit.version if run.site.toolkit else None
             result.soc = case.soc or next(iter(run.site.socs), None)
 
     @contextmanager
@@ -124,8 +126,7 @@ class CaseRun:
                 case.model.expect_operators, result.conversion, op_types
             )
             self._weigh_origin(model, result.conversion)
-        placed = site.packages.survey.placed if site.packages else []
-        placed = placed + (site.baseline.survey.placed if site.baseline else [])
+        placed = [each for packages in site.package_sets for each in packages.survey.placed]
         if kept := [p.installed.vendor for p in placed if not p.installed.matches_package]:
             result.inconclusive.append(
                 f"if_exists: keep left other contents than the package's in {some(kept)}"
@@ -207,7 +208,7 @@ class CaseRun:
             self.result.notes.append(f"ASCEND_GLOBAL_LOG_LEVEL={level} distorts timings")
         libraries = run.site.toolkit.libraries if run.site.toolkit else ()
         job = Job(case, case.model.path, device, libraries, self._index, self.folder)
-        deadline = time.monotonic() + case.model.timeout
+        deadline, started = time.monotonic() + case.model.timeout, time.time()
         with ExitStack() as workers:
             sides: list[Side] = []
             for model, packages in self._models:
@@ -221,6 +222,7 @@ class CaseRun:
                 sides.append((worker, worker.call("accuracy")))
             if not run.settings.no_speed:
                 self._time(sides)
+        self.result.on_device = (started, time.time())
         self._judge(*(evidence for _, evidence in sides))
 
     def _time(self, sides: list[Side]) -> None:

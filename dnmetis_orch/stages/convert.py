@@ -27,6 +27,10 @@ class Converted:
     fresh: bool
 
 
+def entry_folder(key: str) -> Path:
+    return cache_dir() / "om" / key
+
+
 class Converter:
     def __init__(self, case: Case, soc: str, packages: Packages, base: Path) -> None:
         toolkit = packages.desired.toolkit
@@ -58,8 +62,8 @@ class Converter:
             vendors=packages.survey.vendors,
             operators=[o for o in packages.operators if o.soc == soc_directory(soc)],
         )
-        self._base = base
-        self._om = cache_dir() / "om" / self._record.key / "model.om"
+        self._base, self.key = base, self._record.key
+        self._om = entry_folder(self.key) / "model.om"
 
     def cached(self) -> Converted | None:
         with suppress(InputError):  # a damaged entry is converted again

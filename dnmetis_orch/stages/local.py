@@ -11,9 +11,10 @@ from dnmetis_orch.base.progress import log
 from dnmetis_orch.cann.devices import device_lock, physical_device
 from dnmetis_orch.results import CaseResult
 from dnmetis_orch.stages.case import CaseRun, Run
+from dnmetis_orch.stages.site import Site
 
 
-def lock_for(case: CaseRun, device: int, run: Run) -> Lock:
+def _lock_for(case: CaseRun, device: int, run: Run) -> Lock:
     environment = run.site.toolkit.environment.applied_to() if run.site.toolkit else os.environ
     backend = case.case.backend
     name = (
@@ -24,12 +25,12 @@ def lock_for(case: CaseRun, device: int, run: Run) -> Lock:
     return device_lock(name, environment, f"case {case.case.name}")
 
 
-def _take_device(case: CaseRun, devices: list[int], run: Run) -> tuple[int, Lock]:
+def take_device(case: CaseRun, devices: list[int], run: Run) -> tuple[int, Lock]:
     """Any device that is free, whether our other cases or another process hold the rest."""
     started, announced = time.monotonic(), False
     while True:
         for device in devices:
-            lock = lock_for(case, device, run)
+            lock = _lock_for(case, device, run)
             if lock.try_acquire():
                 return device, lock
             holders = f"{lock.path}, held by {lock.holders()}"
@@ -54,7 +55,7 @@ def _measure_all(waiting: "queue.SimpleQueue[CaseRun]", devices: list[int], run:
         except queue.Empty:
             return
         with case.reporting():
-            device, lock = _take_device(case, devices, run)
+            device, lock = take_device(case, devices, run)
             with lock:
                 case.measure(device, lock)
 
@@ -78,8 +79,11 @@ def run_cases(run: Run, devices: list[int], results: list[CaseResult]) -> None:
                 lane.result()
         finally:
             run.children.cancel()
-    for packages in filter(None, [run.site.packages, run.site.baseline]):
-        if not packages.is_intact:
-            raise RunError(
-                "the installed packages were changed during the run, so its results are not theirs"
-            )
+    require_intact(run.site)
+
+
+def require_intact(site: Site) -> None:
+    if not all(packages.is_intact for packages in site.package_sets):
+        raise RunError(
+            "the installed packages were changed during the run, so its results are not theirs"
+        )

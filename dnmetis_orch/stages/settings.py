@@ -16,6 +16,7 @@ class Settings:
     emulate: bool = False
     no_speed: bool = False
     convert_only: bool = False
+    ray: str | None = None
     lock_timeout: float = 3600
 
     def state(self, scenario: Scenario) -> Path:

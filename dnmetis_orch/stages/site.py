@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import copy_context
@@ -21,6 +22,7 @@ from dnmetis_orch.opp.plan import Wanted
 from dnmetis_orch.opp.reconcile import Desired, Survey, reconcile, survey
 from dnmetis_orch.opp.resolve import BUILT_IN, resolve_operators
 from dnmetis_orch.results import Change, Deployment, Host, Operator
+from dnmetis_orch.scenario.cases import Case, cases_of
 from dnmetis_orch.scenario.root import Opp, Scenario, by_priority
 from dnmetis_orch.stages.settings import Settings
 from dnmetis_orch.stages.state import known_trees, open_state, save_trees
@@ -58,6 +60,10 @@ class Site:
     @property
     def emulated(self) -> bool:
         return self.devices.emulated or bool(self.toolkit and self.toolkit.emulated)
+
+    @property
+    def package_sets(self) -> list[Packages]:
+        return [packages for packages in (self.packages, self.baseline) if packages]
 
     @property
     def locks(self) -> list[int]:
@@ -207,14 +213,16 @@ def open_site(
     held: ExitStack,
     *,
     write: bool,
-    for_acl: bool = True,
-    runs: bool = False,
-    converts: bool = False,
+    cases: Sequence[Case] | None = None,
 ) -> None:
     """Fills `site` as it goes, so that a failure still leaves what was learnt for the report.
 
-    With `write`, the packages are installed and stay so until `held` is closed.
+    With `write`, the packages are installed and stay so until `held` is closed. Without
+    `cases`, the site is for a shell.
     """
+    for_acl = cases is None or any(case.backend.is_acl for case in cases)
+    runs = write and for_acl and cases is not None and not settings.convert_only
+    converts = write and any(case.needs_conversion for case in cases or ())
     state = settings.state(scenario)
     earlier = known_trees(state, scenario.base)
     live = scenario.baseline.opps if scenario.baseline else None
@@ -255,6 +263,18 @@ def open_site(
         )
     site.packages, site.baseline = settled[0], settled[1] if live is not None else None
     site.notes += _warnings(site.packages)
+    for _, package in ours + theirs:
+        package.held = None
+
+
+def device_soc(scenario: Scenario, settings: Settings) -> str | None:
+    if not any(case.backend.is_acl for case in cases_of(scenario)):
+        return None
+    with ExitStack() as held:
+        devices = probe(_choose_toolkit(scenario, settings, held, write=True))
+    if devices.problem and not settings.convert_only:
+        raise RunError(f"cannot use the NPU: {devices.problem}")
+    return devices.soc or next(iter(scenario.toolkit.soc), None)
 
 
 def shell_site(

@@ -129,9 +129,6 @@ def check_workload(scenario: Scenario, settings: Settings, *, with_data: bool) -
         if with_data:
             with collecting(problems):
                 _check_scoring(case, workload.indexes.get(case.model.dataset or ""))
-    if with_data and scenario.baseline and scenario.baseline.report:
-        with collecting(problems):
-            workload.pinned = read_report(scenario.baseline.report)
     if settings.convert_only and not any(case.needs_conversion for case in workload.cases):
         problems.append("--convert-only has nothing to convert: no case takes a model through atc")
     raise_together(problems)

@@ -1,0 +1,1 @@
+"""Running cases on a Ray cluster. Imported only for `--ray`."""

@@ -1,0 +1,229 @@
+"""Against a real cluster of several nodes. `make ray-check` runs these; they take minutes."""
+
+import itertools
+import signal
+
+import numpy as np
+import pytest
+
+from support.cluster import ADDRESS, Cluster
+from support.models import make_om, make_onnx, make_tensors, tensors
+from support.packages import make_runfile, make_vendor, times
+from support.project import QUICK, wait_for, write_files
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    started = Cluster(tmp_path_factory.mktemp("nodes"))
+    try:
+        for name in ("one", "two"):
+            started.add(name, 2)
+        yield started
+    finally:
+        started.close()
+
+
+def apply(project, *flags):
+    done = project.cli("apply", project.file, "--ray", ADDRESS, *flags, timeout=300)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def sleepers(project, count, seconds):
+    om = make_om(project / "m", synthetic="latency_us=20000 spin_us=0")
+    return [
+        {"name": f"m{i}", "path": om, "performance": QUICK | {"seconds": seconds / 3}}
+        for i in range(count)
+    ]
+
+
+def assert_no_device_was_shared(cases):
+    for first, second in itertools.combinations(cases, 2):
+        if (first["node"], first["device"]) == (second["node"], second["device"]):
+            assert (
+                first["on_device"][1] <= second["on_device"][0]
+                or second["on_device"][1] <= first["on_device"][0]
+            )
+
+
+def test_the_same_verdicts_as_a_local_run(project, cluster):
+    write_files(
+        project.root, {"hook.py": "from helper import count\n", "helper.py": "count = len\n"}
+    )
+    model = make_onnx(
+        project / "m.onnx", "g (float[n,3] x) => (float[n,3] y) { y = custom.Scale (x) }"
+    )
+    common = {
+        "path": model,
+        "atc": {"input_shape": "x:${batch},3"},
+        "dataset": "d",
+        "performance": QUICK,
+    }
+    gated = {"top1": {"min": 0.6, "max_regression": "0%"}, "n": {"min": 3}}
+    project.write(
+        opps=[{"package": make_runfile(project / "v.run", "v", body=times(2))}],
+        baseline={"opps": [{"package": make_vendor(project / "old/v", body=times(-1))}]},
+        datasets={"d": tensors(project, [[0, 1, 0], [0, 0, 1], [1, 0, 0]], [1, 2, 2])},
+        models=[
+            {
+                "name": "good",
+                **common,
+                "batch": [1, 2],
+                "targets": gated,
+                "metric": {"call": "hook.py:count", "returns": {"n": "higher"}},
+                "save_outputs": {"path": "saved${batch}"},
+            },
+            {"name": "missed", **common, "batch": 2, "targets": {"top1": {"min": 1}}},
+            {
+                "name": "crashes",
+                "path": make_om(project / "c", synthetic="", faults="crash:aclmdlExecute"),
+            },
+            {
+                "name": "plain",
+                "path": make_onnx(project / "p.onnx"),
+                "backend": "onnxruntime",
+                "dataset": "d",
+                "performance": False,
+            },
+        ],
+    )
+    done = apply(project)
+    remote = project.report()
+    assert np.load(project / "saved2/s1_0.npy").tolist() == [[0, 0, 2]]
+    assert (project.out / "good-b1/predictions.csv").read_text().splitlines()[1] == "s0,1,1"
+    assert not (project.state / "toolkit").exists()
+    assert sorted(remote["nodes"]) == ["one", "two"]
+    assert len(list(project.out.glob("*/*atc.log"))) == 4  # two batches under two sets of packages
+    for node in ("one", "two"):
+        assert len(list(cluster.folder.glob(f"{node}/cache/om/*/model.om"))) == 4
+    assert all(
+        case["host"] and case["dnmetis_version"] and case["device"] in (0, 1)
+        for case in remote["cases"]
+    )
+    assert f"log: {project.out}/crashes/worker.log" in remote["cases"][3]["error"]
+
+    again = apply(project, "--only", "missed")
+    assert (again.returncode, again.stderr.count("sending 0 files")) == (1, 2)
+    assert (
+        project.report()["changes"],
+        project.report()["cases"][0]["converted"],
+        project.report()["cases"][0]["notes"],
+    ) == ([], False, [])
+
+    def verdicts(report):
+        return [
+            (c["name"], c["status"], c["counts"], c["changed_predictions"], c["dataset_digest"])
+            for c in report["cases"]
+        ]
+
+    assert project.apply().exit_code == done.returncode == 3
+    assert verdicts(remote) == verdicts(project.report())
+    assert [case["status"] for case in remote["cases"]] == [
+        "passed",
+        "passed",
+        "failed",
+        "error",
+        "passed",
+    ]
+    assert [opp["digest"] for opp in remote["opps"]] == [
+        opp["digest"] for opp in project.report()["opps"]
+    ]
+
+
+def test_a_case_goes_only_to_its_soc(project, cluster):
+    cluster.add("three", 2, DNMETIS_EMULATOR_SOC="Ascend910B1")
+    assert "several SoCs" in apply(project.write(models=sleepers(project, 1, 0))).stderr
+    toolkit = {"path": "emulated", "soc": ["Ascend310P3", "Ascend910B1", "Ascend310B1"]}
+    assert apply(project.write(toolkit=toolkit, models=sleepers(project, 1, 0))).returncode == 4
+    usual, other, absent = project.report()["cases"]
+    assert (usual["node"] in ("one", "two"), other["node"], other["status"]) == (
+        True,
+        "three",
+        "passed",
+    )
+    assert absent["inconclusive"] == ["not run: no node has Ascend310B1"]
+
+    # With the only node of its SoC gone, a case must not wait for ever.
+    project.write(
+        toolkit={"path": "emulated", "soc": "Ascend910B1"}, models=sleepers(project, 3, 60)
+    )
+    with project.start("apply", project.file, "--ray", ADDRESS) as run:
+        wait_for(lambda: cluster.processes("three", b"worker_main"))
+        cluster.kill("three")
+        run.communicate(timeout=120)
+    assert [case["error"] for case in project.report()["cases"]] == [
+        "not run: every node that could run it was lost"
+    ] * 3
+
+
+def test_no_case_is_lost_or_counted_twice_when_a_node_is_killed(project, cluster):
+    cluster.add("doomed", 2)
+    project.write(models=sleepers(project, 10, 3))
+    with project.start("apply", project.file, "--ray", ADDRESS) as run:
+        wait_for(lambda: cluster.processes("doomed", b"worker_main"))
+        cluster.kill("doomed")
+        output = run.communicate(timeout=200)[0]
+    report = project.report()
+    assert (run.returncode, [case["name"] for case in report["cases"]]) == (
+        0,
+        [f"m{i}" for i in range(10)],
+    ), output
+    assert [output.count(f"m{i}: passed") for i in range(10)] == [1] * 10
+    assert any("ran again" in note for case in report["cases"] for note in case["notes"])
+    assert "lost the node doomed" in report["notes"]
+    assert_no_device_was_shared(report["cases"])
+
+
+def test_ctrl_c_cancels_the_work_on_every_node(project, cluster):
+    def workers():
+        return [cluster.processes(node, b"worker_main") for node in ("one", "two")]
+
+    project.write(models=sleepers(project, 6, 300))
+    with project.start("apply", project.file, "--ray", ADDRESS) as run:
+        wait_for(lambda: all(workers()))
+        run.send_signal(signal.SIGINT)
+        run.communicate(timeout=60)
+    assert (run.returncode, project.report()["error"]) == (3, "interrupted")
+    wait_for(lambda: not any(workers()), 30)
+
+
+def test_a_node_with_other_data_is_an_error(project, cluster):
+    project.write(
+        datasets={"d": tensors(project, [[1, 2, 3]])},
+        models=[{"path": make_om(project / "m"), "dataset": "d"}],
+    )
+    other = make_tensors(project / "other", [[3, 2, 1]])
+    cluster.add(
+        "odd",
+        1,
+        prefix=[
+            "unshare",
+            "--mount",
+            "sh",
+            "-c",
+            f'mount --bind {other} {project / "x"} && exec "$@"',
+            "sh",
+        ],
+    )
+    done = apply(project)
+    cluster.stop("odd")
+    assert (
+        done.returncode,
+        "the dataset d differs between the nodes odd and one" in done.stderr,
+    ) == (2, True)
+
+
+def test_a_node_with_another_version_is_an_error(project, cluster):
+    write_files(
+        project / "old",
+        {"sitecustomize.py": "import dnmetis_orch\ndnmetis_orch.__version__ = '0.0.1'\n"},
+    )
+    cluster.add("old", 1, PYTHONPATH=str(project / "old"))
+    done = apply(project.write(models=sleepers(project, 1, 0)))
+    cluster.stop("old")
+    assert (done.returncode, "the node old has dnmetis 0.0.1" in done.stderr) == (3, True)
+
+
+def test_an_address_where_nothing_listens(project, cluster):
+    done = project.write().cli("apply", project.file, "--ray", "127.0.0.1:1")
+    assert (done.returncode, "no Ray cluster answers" in done.stderr) == (3, True)

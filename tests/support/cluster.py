@@ -1,0 +1,122 @@
+"""A real Ray cluster on loopback."""
+
+import fcntl
+import os
+import secrets
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from support.project import wait_for
+
+ADDRESS = "127.0.0.1:6399"
+RAY = Path(sys.executable).with_name("ray")
+SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps Ray on loopback
+    "RAY_health_check_initial_delay_ms": "0",
+    "RAY_health_check_period_ms": "1000",
+}
+
+
+class Cluster:
+    def __init__(self, folder):
+        interfaces = [
+            name
+            for _, name in socket.if_nameindex()
+            if Path(f"/proc/sys/net/ipv4/conf/{name}").exists()
+        ]
+        routes = Path("/proc/net/route").read_text().splitlines()[1:]
+        assert not routes and not any(name.startswith(("e", "w")) for name in interfaces), (
+            "run this in a network namespace with only loopback, as the Makefile does"
+        )
+        with socket.socket() as handle:
+            set_flags, up = 0x8914, 0x1
+            fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
+        os.environ.update(SETTINGS, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+        self.folder, self.nodes = folder, {}
+        self._temporary = tempfile.TemporaryDirectory(prefix="ray")  # short, for its sockets' sake
+        self.add(
+            "head",
+            0,
+            "--head",
+            "--port=6399",
+            "--include-dashboard=false",
+            f"--temp-dir={self._temporary.name}",
+        )
+
+    def add(self, name, devices, *flags, prefix=(), **variables):
+        home = self.folder / name
+        home.mkdir(parents=True, exist_ok=True)
+        own = {
+            "DNMETIS_CACHE": home / "cache",
+            "DNMETIS_NODE_STATE": home / "state",
+            "DNMETIS_LOCK_DIR": home / "locks",
+            "DNMETIS_EMULATOR_DEVICES": str(devices),
+        }
+        command = [
+            *(
+                *prefix,
+                RAY,
+                "start",
+                "--block",
+                "--disable-usage-stats",
+                "--node-ip-address=127.0.0.1",
+            ),
+            *(
+                f"--node-name={name}",
+                "--num-cpus=0",
+                f'--resources={{"NPU": {devices}}}',
+                "--object-store-memory=100000000",
+            ),
+            *("--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"),
+            *(flags or [f"--address={ADDRESS}"]),
+        ]
+        with (home / "log").open("w") as log:
+            environment = os.environ | own | variables | {"PYTHONUNBUFFERED": "1"}
+            self.nodes[name] = subprocess.Popen(
+                command, env=environment, stdout=log, stderr=log, start_new_session=True
+            )
+        wait_for(
+            lambda: (
+                "Ray runtime started" in (home / "log").read_text()
+                or self.nodes[name].poll() is not None
+            ),
+            180,
+        )
+        assert self.nodes[name].poll() is None, (home / "log").read_text()
+
+    def processes(self, name, containing=b""):
+        mark = f"DNMETIS_NODE_STATE={self.folder / name}/state\0".encode()
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if (
+                    mark in (process / "environ").read_bytes()
+                    and containing in (process / "cmdline").read_bytes()
+                ):
+                    found.append(int(process.name))
+        return found
+
+    def kill(self, name):
+        """As a power cut would."""
+        node = self.nodes.pop(name)
+        for pid in [-node.pid, *self.processes(name)]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        node.wait()
+
+    def stop(self, name):
+        self.nodes[name].terminate()
+        self.nodes[name].wait()
+        self.kill(name)
+
+    def close(self):
+        for name in list(self.nodes):
+            self.kill(name)
+        self._temporary.cleanup()
