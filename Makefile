@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 NATIVE := $(shell find native -type f)
 CXX_FILES = $(shell find native tests benchmarks -name '*.cpp' -o -name '*.h')
 
-.PHONY: quickstart test lint format schemas wheel-check native-check ray-check
+.PHONY: quickstart test lint format schemas install-check native-check ray-check test-npu benchmarks
 
 quickstart: .venv/installed
 	$(BIN)/dnmetis apply scenarios/quickstart.yaml
@@ -27,7 +27,7 @@ format:
 	$(BIN)/clang-format -i $(CXX_FILES)
 
 schemas: .venv/installed
-	$(BIN)/python -m dnmetis_orch.report.schemas schemas
+	$(BIN)/python -m dnmetis_orch.report.schemas
 
 native-check: .venv/installed-dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest tests/native/check_builds.py
@@ -38,8 +38,24 @@ ISOLATED := unshare --map-root-user --net --pid --fork --mount-proc --kill-child
 ray-check: .venv/installed-dev
 	$(ISOLATED) $(BIN)/pytest tests/cluster/check_ray.py
 
-wheel-check: .venv/installed-dev
-	bash .ci/wheel-check
+# For a host with an NPU. CI runs the same checks with TOOLKIT=emulated.
+TOOLKIT ?= auto
+
+test-npu: .venv/installed-dev
+	$(BIN)/dnmetis exec tests/npu/host.yaml --var toolkit=$(TOOLKIT) --state-dir build/npu -- \
+		$(BIN)/pytest --noconftest -s -v tests/npu/check_npu.py
+
+PHOTOS ?= ../shared/data/imagenet-200
+
+benchmarks: .venv/installed-dev
+	status=0; for script in start_up reconcile host_cost python_cost gates; do \
+		$(BIN)/python benchmarks/$$script.py || status=1; done; \
+	$(BIN)/python benchmarks/images.py $(PHOTOS) || status=1; \
+	$(BIN)/python benchmarks/images.py $(PHOTOS) --memory || status=1; \
+	$(ISOLATED) $(BIN)/python benchmarks/cluster.py && exit $$status
+
+install-check: .venv/installed-dev
+	bash .ci/install-check
 
 .venv/tools:
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""Parallel efficiency on 8 emulated devices, with models that sleep. Run it as the Makefile does."""
+"""Parallel efficiency on 8 emulated devices, with models that sleep."""
 
 from common import DNMETIS, seconds, show, workspace
 from support.cluster import ADDRESS, Cluster

@@ -14,6 +14,15 @@ def _markdown_text(text: object) -> str:
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace("\n", "<br>")
 
 
+def _yaml_value(value: object) -> str:
+    import yaml
+
+    listed = yaml.safe_dump(
+        [value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=1 << 30
+    )
+    return listed.strip()[1:-1]
+
+
 @cache
 def _environment() -> "jinja2.Environment":
     import jinja2
@@ -28,6 +37,7 @@ def _environment() -> "jinja2.Environment":
         auto_reload=False,
     )
     environment.filters["shell"] = shlex.quote
+    environment.filters["yaml"] = _yaml_value
     environment.filters["markdown"] = _markdown_text
     return environment
 

@@ -2,7 +2,7 @@
 
 import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,10 @@ class AtcInputs:
     model_sha256: str
     flags: dict[str, str]  # as atc gets them
     identity: dict[str, str]  # the same, with contents for paths, and the model's external data
+
+
+def input_shape_flag(shapes: Mapping[str, Sequence[int]]) -> str:
+    return ";".join(f"{name}:{','.join(map(str, dims))}" for name, dims in shapes.items())
 
 
 def _external_locations(message: Any) -> Iterator[str]:

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from dnmetis_orch.base.errors import InputError, explain_os_error
 
@@ -35,7 +35,7 @@ class OmFile:
     dynamic: bool
     attributes: dict[str, str]
     op_types: list[str] | None  # None where the file does not tell
-    inputs: list[str]
+    inputs: dict[str, tuple[int, ...]]
     partitions: list[Partition]
 
     @property
@@ -76,6 +76,22 @@ def _text(message: memoryview, field: int) -> str:
     return next((bytes(value).decode(errors="replace") for value in _fields(message, field)), "")
 
 
+class _Operator(NamedTuple):
+    name: str
+    kind: str
+    shape: tuple[int, ...]  # of its first output
+
+
+def _operator(message: memoryview) -> _Operator:
+    shapes = (shape for output in _fields(message, 34) for shape in _fields(output, 3))
+    dims, position = [], 0
+    for packed in _fields(next(shapes, memoryview(b"")), 1):
+        while position < len(packed):
+            dim, position = _varint(packed, position)
+            dims.append(dim - (1 << 64) if dim >> 63 else dim)
+    return _Operator(_text(message, 1), _text(message, 2), tuple(dims))
+
+
 def _partitions(file: BinaryIO, size: int, tables: int, wide: bool) -> list[Partition]:
     count_format, entry = (
         ("<I4x", struct.Struct("<I12xQ")) if wide else ("<I", struct.Struct("<I4xI"))
@@ -99,8 +115,8 @@ def _partitions(file: BinaryIO, size: int, tables: int, wide: bool) -> list[Part
 
 def _definitions(
     file: BinaryIO, partitions: list[Partition]
-) -> tuple[dict[str, str], list[list[tuple[str, str]]]]:
-    """The attributes, and each graph's operators as name and type."""
+) -> tuple[dict[str, str], list[list[_Operator]]]:
+    """The attributes, and each graph's operators."""
     attributes: dict[str, str] = {}
     graphs = []
     for partition in partitions:
@@ -113,9 +129,7 @@ def _definitions(
                 if text := _text(value, 2):
                     attributes.setdefault(_text(entry, 1), text)
         for graph in _fields(model, 7):
-            graphs.append(
-                [(_text(operator, 1), _text(operator, 2)) for operator in _fields(graph, 6)]
-            )
+            graphs.append([_operator(operator) for operator in _fields(graph, 6)])
     return attributes, graphs
 
 
@@ -135,7 +149,7 @@ def _read(file: BinaryIO, path: Path) -> OmFile:
     tables = max(models, 1) if version >= FORMAT_2 else 1
     partitions: list[Partition] = []
     attributes: dict[str, str] = {}
-    graphs: list[list[tuple[str, str]]] = []
+    graphs: list[list[_Operator]] = []
     if not encrypted and kind not in (_FLOW, _BUNDLE):
         try:
             partitions = _partitions(file, size, tables, wide=length64 != 0)
@@ -146,10 +160,13 @@ def _read(file: BinaryIO, path: Path) -> OmFile:
         name=name.partition(b"\0")[0].decode(errors="ignore"),
         dynamic=version >= FORMAT_2 and (tables > 1 or dynamic == 1),
         attributes=attributes,
-        op_types=[*dict.fromkeys(kind for graph in graphs for _, kind in graph if kind)] or None,
-        inputs=[
-            n for graph in graphs[:1] for n, kind in graph if kind == "Data" and n != _GEAR_INPUT
-        ],
+        op_types=[*dict.fromkeys(op.kind for graph in graphs for op in graph if op.kind)] or None,
+        inputs={
+            op.name: op.shape
+            for graph in graphs[:1]
+            for op in graph
+            if op.kind == "Data" and op.name != _GEAR_INPUT
+        },
         partitions=partitions,
     )
 

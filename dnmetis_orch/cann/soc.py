@@ -16,5 +16,16 @@ _FAMILIES = (
 )
 
 
+# One chip of each common family, for where only a package's folders are known.
+TYPICAL_SOCS = (
+    "Ascend310P3",
+    "Ascend910B3",
+    "Ascend310B4",
+    "Ascend910_9391",
+    "Ascend910A",
+    "Ascend310",
+)
+
+
 def soc_directory(soc: str) -> str:
     return next((folder for name, folder in _FAMILIES if re.fullmatch(name, soc)), soc.lower())

@@ -8,7 +8,13 @@ import click
 
 from dnmetis_orch import __version__
 from dnmetis_orch.base.errors import DnmetisError, explain_os_error
-from dnmetis_orch.cli import backend_commands, host_commands, peer_commands, scenario_commands
+from dnmetis_orch.cli import (
+    backend_commands,
+    host_commands,
+    peer_commands,
+    scenario_commands,
+    setup_commands,
+)
 from dnmetis_orch.cli.output import fail, show_progress
 
 
@@ -20,10 +26,12 @@ def cli() -> None:
     \b
     Exit status: 0 passed, 1 a target was missed, 2 wrong input,
                  3 the environment or a run broke, 4 inconclusive.
+
+    Example: dnmetis init --example && dnmetis apply quickstart.yaml
     """
 
 
-for _module in (scenario_commands, host_commands, peer_commands, backend_commands):
+for _module in (scenario_commands, host_commands, peer_commands, backend_commands, setup_commands):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

@@ -61,7 +61,7 @@ def connected(address: str) -> Iterator[None]:
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except (ConnectionError, RuntimeError, ValueError) as error:
+    except (ConnectionError, RayError, RuntimeError, ValueError) as error:
         raise RunError(f"cannot join the Ray cluster at {address}: {error}") from None
     try:
         if threading.current_thread() is threading.main_thread():

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.cann.atc_inputs import input_shape_flag
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.compat.config import POLICY, read_config
 from dnmetis_orch.data.index import tensor_files_in
+from dnmetis_orch.scenario.datasets import IMAGENET_NORMALIZE
 
 Values = dict[str, Any]
 _DEFAULT_CONFIG = Path("backend_cfg/built-in_config.txt")
 _DTYPES = {"fp32": "float32", "fp16": "float16", "int8": "int8", "uint8": "uint8"}
-_IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 
 
 def _numbers(flag: str, text: str, count: int | None = None) -> list[int]:
@@ -35,14 +36,6 @@ def _is(model: Path, suffix: str) -> bool:
     return model.suffix.lower() == suffix
 
 
-def _fixed_shapes(shapes: dict[str, Any]) -> Values:
-    return {
-        "input_shape": ";".join(
-            f"{name}:{','.join(map(str, dims))}" for name, dims in shapes.items()
-        )
-    }
-
-
 def _atc_for_run(
     model: Path, size: list[int], inputs: str, outputs: str | None, precision: str | None
 ) -> Values:
@@ -50,7 +43,7 @@ def _atc_for_run(
     if _is(model, ".onnx"):
         name, declared = next(iter(_onnx_inputs(model).items()))
         shape = (1, size[2], *size[:2]) if declared[1:2] == (size[2],) else shape
-    flags = _fixed_shapes({name: shape})
+    flags = {"input_shape": input_shape_flag({name: shape})}
     if outputs and _is(model, ".pb"):
         flags["out_nodes"] = outputs.replace(",", ";")
     return flags | ({"input_fp16_nodes": name} if precision == "fp16" else {})
@@ -82,7 +75,7 @@ def run_scenario(
             }
         },
         {"center_crop": size[:2]},
-        *([] if precision in ("int8", "uint8") else [{"normalize": _IMAGENET}]),
+        *([] if precision in ("int8", "uint8") else [{"normalize": IMAGENET_NORMALIZE}]),
     ]
     images = {
         "kind": "images",
@@ -157,7 +150,7 @@ def _bench_shapes(model: Path, batch: int | None, dynamic: dict[str, Any]) -> Va
         shapes = {
             n: (size or 1, *s[1:]) if s[:1] == (-1,) else s for n, s in _onnx_inputs(model).items()
         }
-        entry["atc"] = _fixed_shapes({**shapes, **entry.get("shapes", {})})
+        entry["atc"] = {"input_shape": input_shape_flag({**shapes, **entry.get("shapes", {})})}
     return entry
 
 

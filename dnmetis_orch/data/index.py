@@ -67,7 +67,7 @@ def _visible(name: str) -> bool:
     return not name.startswith(".") and name != "__MACOSX"
 
 
-def _images_under(root: Path) -> list[str]:
+def images_under(root: Path) -> list[str]:
     def refuse(error: OSError) -> None:
         raise error
 
@@ -115,7 +115,7 @@ def _index_images(spec: ImageDataset, base: Path, notes: list[str]) -> Index:
     if not spec.path.is_dir():
         raise InputError(f"{spec.path}: no such folder of images")
     labels: list[int] | None = None
-    images = _images_under(spec.path)
+    images = images_under(spec.path)
     if label_file := _label_file(spec, base):
         labelled = read_labels(label_file, _image_finder(spec.path, images), notes)
         names, labels = list(labelled), list(labelled.values())

@@ -93,8 +93,7 @@ def convert(arguments: list[str]) -> None:
     nodes = [
         (node.name or f"{node.op_type}_{i}", node) for i, node in enumerate(all_nodes(model.graph))
     ]
-    operators = [(value.name, "Data") for value in data_inputs(model.graph)]
-    operators += [*((name, node.op_type) for name, node in nodes), ("Node_Output", "NetOutput")]
+    operators: list[tuple[str, str, Shape]] = [(name, node.op_type, ()) for name, node in nodes]
     producers = {
         out: f"{name}:{i}:{out}" for name, node in nodes for i, out in enumerate(node.output)
     }
@@ -108,6 +107,9 @@ def convert(arguments: list[str]) -> None:
         else {}
     )
     apply_types(model.graph, flags)
+    inputs = zip(data_inputs(model.graph), shapes.inputs, strict=True)
+    operators[:0] = [(value.name, "Data", shape) for value, shape in inputs]
+    operators.append(("Node_Output", "NetOutput", ()))
     lines = _tensor_lines(model, output_names, shapes, aipp)
     if program.FAULTS in metadata:
         lines.append(f"faults {metadata[program.FAULTS]}")

@@ -51,25 +51,33 @@ def timing_line(declared: str, operator_docs: Iterable[str]) -> str:
     return "timing " + " ".join(map(str, timing.values()))
 
 
+def _varint(number: int) -> bytes:
+    number &= (1 << 64) - 1
+    return (
+        bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
+    )
+
+
 def _field(number: int, value: bytes | str) -> bytes:
     data = value.encode(errors="replace") if isinstance(value, str) else value
-    prefix, size = bytearray([number << 3 | 2]), len(data)
-    while size > 0x7F:
-        prefix.append(size & 0x7F | 0x80)
-        size >>= 7
-    return bytes(prefix) + bytes([size]) + data
+    return _varint(number << 3 | 2) + _varint(len(data)) + data
+
+
+def _operator(name: str, op_type: str, shape: Shape) -> bytes:
+    output = _field(34, _field(3, _field(1, b"".join(map(_varint, shape)))))
+    return _field(6, _field(1, name) + _field(2, op_type) + output)
 
 
 def om_bytes(
     name: str,
-    operators: list[tuple[str, str]],
+    operators: list[tuple[str, str, Shape]],
     attributes: dict[str, str],
     weights: bytes,
     lines: list[str],
     *,
     dynamic: bool,
 ) -> bytes:
-    graph = b"".join(_field(6, _field(1, node) + _field(2, op_type)) for node, op_type in operators)
+    graph = b"".join(_operator(*operator) for operator in operators)
     entries = b"".join(
         _field(11, _field(1, key) + _field(2, _field(2, value)))
         for key, value in attributes.items()

@@ -1,11 +1,13 @@
-"""The JSON Schemas in schemas/. `make schemas` writes them; a test keeps them current."""
+"""The JSON Schemas and the scenario reference. `make schemas` writes them, from the models."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
+from dnmetis_orch.base.templates import render
 from dnmetis_orch.results import Report
+from dnmetis_orch.scenario.consistency import MOST_CASES
+from dnmetis_orch.scenario.document import MOST_BYTES, MOST_DEPTH, MOST_VALUES
 from dnmetis_orch.scenario.root import Scenario
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
@@ -30,11 +32,15 @@ def _allowing_variables(node: Any) -> Any:
     return {**notes, "anyOf": [node, _VARIABLE]}
 
 
-def scenario_schema() -> dict[str, Any]:
+def _model_schema() -> dict[str, Any]:
     schema = Scenario.model_json_schema()
     for section in (schema, schema["$defs"]["Model"]):
         section["required"].remove("name")  # it defaults to a file's stem
-    return {**_allowing_variables(schema), "patternProperties": {"^x-": {}}}
+    return schema
+
+
+def scenario_schema() -> dict[str, Any]:
+    return {**_allowing_variables(_model_schema()), "patternProperties": {"^x-": {}}}
 
 
 def schemas() -> dict[str, str]:
@@ -46,6 +52,64 @@ def schemas() -> dict[str, str]:
     }
 
 
+def _type_text(node: dict[str, Any]) -> str:
+    if "$ref" in node:
+        name = node["$ref"].rpartition("/")[2]
+        return f"[{name}](#{name.lower()})"
+    if options := node.get("anyOf") or node.get("oneOf"):
+        texts = (_type_text(option) for option in options if option.get("type") != "null")
+        return " or ".join(dict.fromkeys(" or ".join(texts).split(" or ")))
+    if values := node.get("enum") or ([node["const"]] if "const" in node else None):
+        return " or ".join(f"`{value}`" for value in values)
+    if "prefixItems" in node:
+        return "two integers"
+    if inner := node.get("items") or node.get("additionalProperties"):
+        of = f" of {_type_text(inner).replace(' or ', '/')}" if isinstance(inner, dict) else ""
+        return ("list" if "items" in node else "mapping") + of
+    if node.get("pattern", "").startswith("%"):
+        return "percentage"
+    kind = node.get("format") or node.get("type", "anything")
+    return {"string": "text", "array": "list"}.get(kind, str(kind))
+
+
+def _default_text(node: dict[str, Any]) -> str:
+    if node.get("default") in (None, [], {}):
+        return ""
+    return f"`{json.dumps(node['default'])}`".replace('"', "")
+
+
+def scenario_reference() -> str:
+    schema = _model_schema()
+    sections = {
+        name: [
+            {
+                "key": key,
+                "type": _type_text(node),
+                "default": "required"
+                if key in section.get("required", ())
+                else _default_text(node),
+                "meaning": " ".join(node.get("description", "").split()),
+            }
+            for key, node in section["properties"].items()
+        ]
+        for name, section in {"Scenario": schema, **schema["$defs"]}.items()
+    }
+    limits = {
+        "mib": MOST_BYTES >> 20,
+        "depth": MOST_DEPTH,
+        "count": MOST_VALUES,
+        "cases": MOST_CASES,
+    }
+    return render("scenario-reference.md", sections=sections, limits=limits)
+
+
+def generated_files() -> dict[str, str]:
+    """By path from the repository's root."""
+    return {f"schemas/{name}": text for name, text in schemas().items()} | {
+        "docs/scenario.md": scenario_reference()
+    }
+
+
 if __name__ == "__main__":
-    for file_name, text in schemas().items():
-        Path(sys.argv[1], file_name).write_text(text)
+    for file_name, contents in generated_files().items():
+        Path(file_name).write_text(contents)

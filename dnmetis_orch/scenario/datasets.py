@@ -17,6 +17,7 @@ from dnmetis_orch.scenario.fields import (
     shorthand,
 )
 
+IMAGENET_NORMALIZE = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 Interpolation = Annotated[Literal["nearest", "bilinear", "bicubic", "area", "lanczos"], ANY_CASE]
 
 

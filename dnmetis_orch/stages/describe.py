@@ -34,6 +34,7 @@ def inspect_path(path: Path) -> dict[str, Any]:
             "name": om.name,
             "soc": om.soc,
             "op_types": om.op_types,
+            "inputs": om.inputs,
             "dynamic": om.dynamic,
             "host_code": any(partition.kind == HOST_LIBRARIES for partition in om.partitions),
             **{

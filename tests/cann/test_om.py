@@ -39,6 +39,7 @@ def test_inspect(project, shared):
         project.cli("inspect", "--json", shared / "data/om/cann7.0_add_ascend910.om").stdout
     )
     assert (facts["soc"], facts["op_types"]) == ("Ascend910", ["Data", "Cast", "Add", "NetOutput"])
+    assert list(facts["inputs"].values()) == [[1, 100], [1, 100]]
 
 
 @pytest.mark.parametrize(

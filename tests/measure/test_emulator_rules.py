@@ -1,70 +1,12 @@
 """The emulator must refuse what AscendCL forbids, or a clean audit would prove nothing."""
 
-import ctypes
-import json
-import threading
-from ctypes import byref, c_size_t, c_uint32, c_void_p
+from ctypes import byref, c_size_t, c_void_p
 
 import pytest
 
-from dnmetis_orch.base.files import bundled
-
+from support.acl import Acl, host, on_another_thread
 from support.models import make_om
 from support.project import in_child
-
-
-class Acl:
-    """Ready to run a model of 12 bytes in and 12 bytes out."""
-
-    def __init__(self, om):
-        self.library = ctypes.CDLL(str(bundled("lib", "libdnmetis_emulator.so")))
-        for name in ("aclmdlCreateDataset", "aclCreateDataBuffer"):
-            getattr(self.library, name).restype = c_void_p
-        assert self.aclInit(None) == self.aclrtSetDevice(0) == 0
-        self.model, self.stream, self.event = (
-            c_uint32(),
-            self.new("aclrtCreateStream"),
-            self.new("aclrtCreateEvent"),
-        )
-        assert self.aclmdlLoadFromFile(bytes(om), byref(self.model)) == 0
-        self.x, self.y = (self.new("aclrtMalloc", c_size_t(12), 0) for _ in range(2))
-        self.io = self.dataset(self.x, 12), self.dataset(self.y, 12)
-
-    def __getattr__(self, name):
-        return getattr(self.library, name)
-
-    def new(self, call, *arguments):
-        handle = c_void_p()
-        assert getattr(self, call)(byref(handle), *arguments) == 0
-        return handle
-
-    def dataset(self, memory, size):
-        dataset = c_void_p(self.aclmdlCreateDataset())
-        self.aclmdlAddDatasetBuffer(
-            dataset, c_void_p(self.aclCreateDataBuffer(memory, c_size_t(size)))
-        )
-        return dataset
-
-    def queue(self, stream=None):
-        return self.aclmdlExecuteAsync(self.model, *self.io, stream or self.stream)
-
-    def copy(self, target, source, kind, call="aclrtMemcpy", *stream):
-        return getattr(self, call)(target, c_size_t(12), source, c_size_t(12), kind, *stream)
-
-    def audit(self):
-        self.library.dnmetisEmulatorAudit.restype = ctypes.c_char_p
-        return json.loads(self.dnmetisEmulatorAudit())
-
-
-def on_another_thread(work):
-    thread = threading.Thread(target=work)
-    thread.start()
-    thread.join()
-
-
-def host():
-    return ctypes.create_string_buffer(12)
-
 
 RULES = {
     "aclInit after aclFinalize": lambda a: (a.aclFinalize(), a.aclInit(None)),

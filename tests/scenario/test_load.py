@@ -6,11 +6,11 @@ import pytest
 import yaml
 
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.report.schemas import schemas
+from dnmetis_orch.report.schemas import generated_files, schemas
 from dnmetis_orch.scenario.cases import cases_of
 from dnmetis_orch.scenario.load import load_scenario
 
-from support.project import REPOSITORY
+from support.project import REPOSITORY, code_blocks
 
 
 @pytest.fixture
@@ -198,10 +198,21 @@ def test_files_as_people_save_them(load, tmp_path, encoding, newline):
     assert bool(scenario.notes) == (encoding in ("gbk", "utf-16-le", "utf-16-be"))
 
 
-def test_committed_schemas_are_current():
-    assert {
-        path.name: path.read_text() for path in (REPOSITORY / "schemas").iterdir()
-    } == schemas(), "run make schemas"
+def test_generated_files_are_current():
+    for name, text in generated_files().items():
+        assert (REPOSITORY / name).read_text() == text, "run make schemas"
+
+
+def test_every_scenario_in_the_docs_is_valid(load):
+    pages = ["README.md", *REPOSITORY.glob("docs/*.md")]
+    # A CI recipe begins with a comment that names its file.
+    blocks = [
+        text
+        for page in pages
+        for text in code_blocks(page, "yaml")
+        if not text.startswith("# .git")
+    ]
+    assert len([load(text) for text in blocks]) > 10
 
 
 @pytest.mark.parametrize("path", sorted(REPOSITORY.glob("scenarios/*.yaml")), ids=lambda p: p.name)

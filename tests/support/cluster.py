@@ -26,15 +26,7 @@ SETTINGS = {
 
 class Cluster:
     def __init__(self, folder):
-        interfaces = [
-            name
-            for _, name in socket.if_nameindex()
-            if Path(f"/proc/sys/net/ipv4/conf/{name}").exists()
-        ]
-        routes = Path("/proc/net/route").read_text().splitlines()[1:]
-        assert not routes and not any(name.startswith(("e", "w")) for name in interfaces), (
-            "run this in a network namespace with only loopback, as the Makefile does"
-        )
+        assert socket.if_nameindex() == [(1, "lo")], "needs a network namespace; see the Makefile"
         with socket.socket() as handle:
             set_flags, up = 0x8914, 0x1
             fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))

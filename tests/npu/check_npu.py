@@ -1,0 +1,290 @@
+"""What only hardware can settle: that CANN behaves as dnmetis, and its emulator, assume.
+
+`make test-npu` runs these. A failure on a real NPU is a finding; please report it.
+"""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+from ctypes import byref, c_size_t, c_uint32, c_void_p
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+from dnmetis_orch.cann.om import read_om
+from dnmetis_orch.cann.toolkit import toolkit_of_this_process
+
+from support.acl import Acl, host, on_another_thread
+from support.models import make_onnx, make_tensors
+from support.project import Project, in_child
+
+TOOLKIT = toolkit_of_this_process()
+DOUBLE = "g (float[n,c,h,w] x) => (float[n,c,h,w] y) { y = Add (x, x) }"
+KINDS = {
+    "static": ({"input_shape": "x:1,3,1,1"}, [(3, 1, 1)] * 3),
+    "batch": ({"input_shape": "x:-1,3,1,1", "dynamic_batch_size": "1,4"}, [(3, 1, 1)] * 3),
+    "image": (
+        {"input_shape": "x:1,3,-1,-1", "dynamic_image_size": "8,8;16,16"},
+        [(3, 8, 8), (3, 16, 16)],
+    ),
+    "dims": (
+        {"input_shape": "x:1,-1,4,-1", "dynamic_dims": "2,4;3,8", "input_format": "ND"},
+        [(2, 4, 4), (3, 4, 8)],
+    ),
+    "range": ({"input_shape": "x:1,3,4,1~64"}, [(3, 4, 5), (3, 4, 64)]),
+}
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = Project(tmp_path_factory.mktemp("npu"))
+    make_onnx(folder / "m.onnx", DOUBLE, opset=13)
+    return folder
+
+
+def converted(project, kind):
+    project.write(
+        toolkit=TOOLKIT.home, models=[{"name": kind, "path": "m.onnx", "atc": KINDS[kind][0]}]
+    )
+    (case,) = project.apply(convert_only=True).cases
+    assert case.status == "converted", case.error
+    return project.out / f"models/{kind}.om"
+
+
+def text(acl, call, *arguments):
+    getattr(acl, call).restype = ctypes.c_char_p
+    return getattr(acl, call)(*arguments)
+
+
+def described(acl):
+    desc = c_void_p(acl.aclmdlCreateDesc())
+    assert acl.aclmdlGetDesc(desc, acl.model) == 0
+    return desc
+
+
+def round_trip_on_a_stream(acl):
+    pinned = acl.new("aclrtMallocHost", c_size_t(12))
+    ctypes.memmove(pinned, np.float32([1, 2, 3]).tobytes(), 12)
+    codes = [acl.copy(acl.x, pinned, 1, "aclrtMemcpyAsync", acl.stream), acl.queue(), acl.queue()]
+    codes += [
+        acl.copy(pinned, acl.y, 2, "aclrtMemcpyAsync", acl.stream),
+        acl.aclrtSynchronizeStream(acl.stream),
+    ]
+    return codes, np.frombuffer(ctypes.string_at(pinned, 12), np.float32).tolist()
+
+
+def record_twice(acl):
+    event = acl.new("aclrtCreateEventExWithFlag", 1)
+    return [
+        (acl.queue(), acl.aclrtRecordEvent(event, acl.stream), acl.aclrtSynchronizeEvent(event))
+        for _ in range(2)
+    ]
+
+
+def bind_another_thread(acl):
+    context = acl.new("aclrtCreateContext", 0)
+    return on_another_thread(
+        lambda: (
+            acl.aclrtSetCurrentContext(context),
+            acl.aclrtMalloc(byref(c_void_p()), c_size_t(8), 0),
+        )
+    )
+
+
+def load_again(acl):
+    acl.aclmdlExecute(acl.model, *acl.io)
+    return (
+        acl.aclmdlUnload(acl.model),
+        acl.aclmdlLoadFromFile(acl.path, byref(acl.model)),
+        acl.queue(),
+    )
+
+
+def poison_and_read(acl):
+    result = host()
+    return (
+        acl.aclrtMemset(acl.y, c_size_t(12), 0xFF, c_size_t(12)),
+        acl.copy(result, acl.y, 2),
+        result.raw,
+    )
+
+
+def memory_is_reported(acl):
+    free, totals = c_size_t(), [c_size_t(), c_size_t()]
+    codes = {
+        acl.aclrtGetMemInfo(kind, byref(free), byref(total)) for kind, total in enumerate(totals)
+    }
+    return codes <= {0, 207000} and any(total.value for total in totals)
+
+
+def error_text_is_cleared(acl):
+    acl.aclmdlLoadFromFile(b"/no/such.om", byref(c_uint32()))
+    return bool(text(acl, "aclGetRecentErrMsg")), text(acl, "aclGetRecentErrMsg")
+
+
+# What each one does, and what that must give.
+ASSUMPTIONS = {
+    "a second aclInit is harmless": (
+        lambda a: (a.aclInit(None), a.aclmdlExecute(a.model, *a.io)),
+        (100002, 0),
+    ),
+    "a second aclFinalize is refused": (
+        lambda a: (
+            a.aclmdlUnload(a.model),
+            a.aclrtResetDevice(0),
+            a.aclFinalize(),
+            a.aclFinalize(),
+        ),
+        (0, 0, 0, 100037),
+    ),
+    "a new thread has no context": (
+        lambda a: on_another_thread(lambda: a.aclrtCreateStream(byref(c_void_p()))),
+        107002,
+    ),
+    "a context can be bound on any thread": (bind_another_thread, (0, 0)),
+    "setting a device is counted": (
+        lambda a: (a.aclrtSetDevice(0), a.aclrtResetDevice(0), a.aclmdlExecute(a.model, *a.io)),
+        (0, 0, 0),
+    ),
+    "sync and async cannot be mixed": (
+        lambda a: (a.aclmdlExecute(a.model, *a.io), a.queue()),
+        (0, 500002),
+    ),
+    "loading again frees the choice": (load_again, (0, 0, 0)),
+    "a dataset needs every buffer": (
+        lambda a: a.aclmdlExecute(a.model, c_void_p(a.aclmdlCreateDataset()), a.io[1]) != 0,
+        True,
+    ),
+    "allocations are aligned": (
+        lambda a: (a.x.value % 64, a.new("aclrtMallocHost", c_size_t(12)).value % 64),
+        (0, 0),
+    ),
+    "an empty allocation is refused": (
+        lambda a: a.aclrtMalloc(byref(c_void_p()), c_size_t(0), 0),
+        100000,
+    ),
+    "outputs can be poisoned": (poison_and_read, (0, 0, b"\xff" * 12)),
+    "work queues on one stream, in order": (round_trip_on_a_stream, ([0] * 5, [2, 4, 6])),
+    "an Ex event can be recorded again": (record_twice, [(0, 0, 0)] * 2),
+    "some kind of memory is reported": (memory_is_reported, True),
+    "reading the error text clears it": (error_text_is_cleared, (True, None)),
+    "an output's name ends with its ONNX name": (
+        lambda a: text(a, "aclmdlGetOutputNameByIndex", described(a), c_size_t(0)).split(b":")[-1],
+        b"y",
+    ),
+}
+
+
+@pytest.mark.parametrize("assumption", ASSUMPTIONS)
+def test_ascendcl(project, assumption):
+    om, (attempt, expected) = converted(project, "static"), ASSUMPTIONS[assumption]
+
+    def child():
+        assert attempt(Acl(om, TOOLKIT.libraries)) == expected
+
+    assert in_child(child)() == 0
+
+
+def test_a_gear_model_has_the_extra_input_and_its_largest_size(project):
+    om = converted(project, "batch")
+
+    def child():
+        acl = Acl(om, TOOLKIT.libraries)
+        desc = described(acl)
+        sizes = {
+            text(
+                acl, "aclmdlGetInputNameByIndex", desc, c_size_t(i)
+            ): acl.aclmdlGetInputSizeByIndex(desc, c_size_t(i))
+            for i in range(2)
+        }
+        assert (sizes[b"x"], sizes[b"ascend_mbatch_shape_data"] > 0) == (48, True)
+
+    assert in_child(child)() == 0
+
+
+def test_an_om_tells_its_soc_operators_and_inputs(project):
+    om = read_om(converted(project, "static"))
+    assert (om.soc, "Add" in om.op_types, om.inputs) == (
+        project.report()["environment"]["soc"],
+        True,
+        {"x": (1, 3, 1, 1)},
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_model_agrees_with_onnx_runtime(project, kind):
+    flags, shapes = KINDS[kind]
+    folder = make_tensors(
+        project / kind, [np.random.default_rng(i).random(shape) for i, shape in enumerate(shapes)]
+    )
+    case = project.case(
+        "m.onnx",
+        atc=flags,
+        data={"kind": "tensors", "inputs": {"x": folder}},
+        reference={"model": "m.onnx", "atol": 0.01},
+        performance={"seconds": 0.2, "streams": 2},
+        scenario={"toolkit": TOOLKIT.home},
+    )
+    assert (case.status, case.error) == ("passed", None)
+
+
+def test_static_aipp_takes_raw_pixels(project):
+    (project / "aipp.cfg").write_text(
+        "aipp_op "
+        "{ aipp_mode: static input_format: RGB888_U8 src_image_size_w: 16 src_image_size_h: 16 }"
+    )
+    pixels = np.random.default_rng(0).integers(0, 256, (1, 16, 16, 3))
+    make_tensors(project / "golden", {"s0_0": 2 * pixels.transpose(0, 3, 1, 2)})
+    data = {
+        "kind": "tensors",
+        "inputs": {"x": make_tensors(project / "pixels", [pixels], np.uint8)},
+    }
+    flags = {"input_shape": "x:1,3,16,16", "insert_op_conf": "aipp.cfg"}
+    case = project.case(
+        "m.onnx",
+        atc=flags,
+        data=data,
+        reference={"outputs": "golden"},
+        scenario={"toolkit": TOOLKIT.home},
+    )
+    assert (case.status, case.error) == ("passed", None)
+
+
+def test_visible_devices_are_renumbered(project, monkeypatch):
+    first = os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "0").split(",")[0]
+    monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", first)
+    assert "devices: 1 x " in project.cli("doctor", "--toolkit", TOOLKIT.home).stdout
+
+
+def test_the_acl_backend_conforms(project):
+    done = project.cli("backend", "check", "acl", converted(project, "static"))
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.skipif(
+    TOOLKIT.emulated or not find_spec("ais_bench"), reason="needs an NPU and ais_bench"
+)
+def test_our_figures_beside_ais_benchs(project):
+    flags = [
+        "--model",
+        converted(project, "static"),
+        "--loop",
+        "2000",
+        "--warmup_count",
+        "50",
+        "--output",
+        project.root,
+    ]
+    subprocess.run(
+        [sys.executable, "-m", "ais_bench", *flags, "--output_dirname", "theirs"], check=True
+    )
+    assert project.cli("bench", *flags, "--output_dirname", "ours").returncode == 0
+    ours, theirs = (
+        json.loads((project / f"{name}_summary.json").read_text())["NPU_compute_time"]["median"]
+        for name in ("ours", "theirs")
+    )
+    print(f"median execute: dnmetis {ours:.4f} ms, ais_bench {theirs:.4f} ms")
+    assert ours == pytest.approx(theirs, rel=0.1, abs=0.01)
