@@ -1,5 +1,6 @@
 """The stages, in order."""
 
+import re
 import time
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
@@ -8,10 +9,10 @@ from pathlib import Path
 
 from dnmetis_orch.base.digests import read_only_caches
 from dnmetis_orch.base.errors import InputError, RunError, explain_os_error
-from dnmetis_orch.base.files import read_if_present
 from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.process import Children
-from dnmetis_orch.report.files import clear_report, write_report
+from dnmetis_orch.base.text import read_text
+from dnmetis_orch.report.files import clear_report, refuse_foreign_folders, write_report
 from dnmetis_orch.results import CaseResult, Narrowing, Plan, PlannedCase, Report, worst
 from dnmetis_orch.scenario.load import ScenarioError
 from dnmetis_orch.scenario.root import Scenario
@@ -59,6 +60,7 @@ def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Repo
     started, interrupted = time.monotonic(), False
     now = datetime.now(UTC).isoformat(timespec="seconds")
     report = Report(status="error", name=scenario.name, started=now, notes=list(scenario.notes))
+    report.rerun = settings.command_for(scenario)
     open_state(state)
     with Lock(state / "lock", f"scenario {scenario.name}") as lock:
         lock.acquire(settings.lock_timeout)
@@ -73,6 +75,7 @@ def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Repo
                 and not settings.convert_only
             ):
                 workload.pinned = read_report(scenario.baseline.report)
+            refuse_foreign_folders(out, (case.name for case in workload.cases))
             _list_cases(report, workload, scenario, settings)
             (_run_on_ray if settings.ray else _run_here)(scenario, settings, workload, report)
             report.status = (
@@ -148,10 +151,12 @@ def clear_stale_report(file: Path, error: InputError, settings: Settings) -> Non
     """A scenario that no longer loads must not leave yesterday's green report behind."""
     partial = error.partial if isinstance(error, ScenarioError) else None
     with suppress(InputError, OSError, ValueError):
+        text = read_text(file, []) if file.is_file() else ""
+        stated = re.search(r"""^name:\s*["']?([^"'#\n]*[^"'#\s])""", text, re.MULTILINE)
         scenario = partial or Scenario.model_validate(
-            {"name": file.stem}, context={"base": file.absolute().parent}
+            {"name": stated[1] if stated else file.stem}, context={"base": file.absolute().parent}
         )
         out = settings.report_folder(scenario)
         # With no baseline section to go by, a report that the text mentions may be the pinned one.
-        if partial or f"{out.name}/report.json".encode() not in (read_if_present(file) or b""):
+        if partial or f"{out.name}/report.json" not in text:
             clear_report(out, scenario)

@@ -113,7 +113,7 @@ def open_model(
         raise InputError(f"{path}: no such model file")
     toolkit = toolkit_of_this_process() if choice.is_acl else None
     with backend_errors():
-        loaded = LoadedBackend(choice, toolkit.libraries if toolkit else ())
+        loaded = LoadedBackend(choice, toolkit.libraries if toolkit else (), in_users_process=True)
         prepare_acl_json(choice, Path.cwd())
         if loaded.library:
             _to_shut_down[loaded.library] = loaded.core

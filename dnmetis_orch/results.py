@@ -82,6 +82,8 @@ class TargetResult(Result):
     value: float | None = None
     message: str = ""
     improved: bool = False
+    worse_by: float | None = None
+    """For `max_regression`: as a fraction of the baseline, negative where better."""
 
 
 class Tally(Result):
@@ -89,6 +91,13 @@ class Tally(Result):
     total: int
     interval: tuple[float, float]
     """Wilson's, at 95%."""
+
+
+class WorstSample(Result):
+    sample: str
+    why: str
+    image: str | None = None
+    """Its path, in an images dataset."""
 
 
 class Conversion(Result):
@@ -104,6 +113,8 @@ class Conversion(Result):
     emulated: bool
     vendors: list[tuple[str, str]]
     """Name and digest, in CANN's order."""
+    declared: int
+    """How many of those, from the first, the scenario declared. The rest were other people's."""
     operators: list[Operator]
     files: dict[str, str] = {}
     """The SHA-256 of the `.om` (under the key `om`) and of each external weight."""
@@ -119,6 +130,8 @@ class CaseResult(Result):
     library: str | None = None
     """What the backend says it ran on."""
     dataset_digest: str | None = None
+    conditions: dict[str, str] = {}
+    """Digests of the other settings that a figure depends on, for matching baselines."""
     emulated: bool = False
     outputs: list[str] = []
     """The model's outputs, in the order that numbers the saved files."""
@@ -136,6 +149,7 @@ class CaseResult(Result):
     """With the baseline, for each metric that both have."""
     changed_predictions: list[str] = []
     """Samples whose top class differs under `baseline.opps`."""
+    worst_samples: list[WorstSample] = []
     conversion: Conversion | None = None
     converted: bool = False
     """Whether this run called `atc`."""
@@ -182,6 +196,8 @@ class Report(Deployment):
     status: Status
     error: str | None = None
     """What stopped the run as a whole."""
+    rerun: list[str] = []
+    """The command that gives this run again; add `--only` for one case."""
     started: str = ""
     seconds: float = 0
     targets_checked: int = 0

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
+from dnmetis_orch.base.errors import InputError
+
 CACHES = {
     "om": "converted models",
     "crops": "decoded images",
@@ -87,6 +89,14 @@ def can_write(path: Path) -> bool:
     if os.access(existing, os.W_OK | os.X_OK):
         return True
     return existing.stat().st_uid == os.geteuid() and not os.statvfs(existing).f_flag & os.ST_RDONLY
+
+
+def require_folder(path: Path) -> None:
+    """For a folder that the user named, which need not exist yet."""
+    existing = next(folder for folder in (path, *path.parents) if os.path.exists(folder))
+    if not existing.is_dir() or not can_write(path):
+        why = "is not writable" if existing.is_dir() else "is a file"
+        raise InputError(f"cannot write to {path}: {existing} {why}; choose another folder")
 
 
 def make_directory(path: Path, mode: int = 0o755) -> None:

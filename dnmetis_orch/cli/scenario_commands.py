@@ -174,6 +174,8 @@ def destroy(**arguments: Any) -> None:
 
     changes = remove_packages(*_load(**arguments))
     show_changes(changes)
+    for warning in filter(None, (change.warning for change in changes)):
+        say(f"warning: {warning}", "yellow")
     say("destroyed" if changes else "Nothing of this scenario is installed.")
 
 

@@ -103,7 +103,9 @@ def run_scenario(
 
 def _bench_inputs(text: str, model: Path) -> dict[str, Any]:
     paths = [Path(os.path.abspath(part.strip())) for part in text.split(",") if part.strip()]
-    for path in paths or [Path(text)]:
+    if not paths:
+        raise InputError("--input is empty; leave it out to run on generated input")
+    for path in paths:
         if not path.exists():
             raise InputError(f"--input: {path} does not exist")
     if all(path.is_dir() for path in paths):
@@ -184,7 +186,7 @@ def bench_scenario(
             "name": "acl",
             "options": {"output_bytes": _numbers("outputSize", outputSize)},
         }
-    if input:
+    if input is not None:
         files = {
             "kind": "tensors",
             "inputs": _bench_inputs(input, model),

@@ -31,6 +31,7 @@ _IMAGES = (
     ".ppm",
     ".pgm",
 )
+_NOT_SAMPLES = (".txt", ".md", ".json", ".csv", ".xml", ".yaml", ".db", ".ini", "license", "readme")
 _TENSORS = (".npy", ".bin")
 
 
@@ -68,6 +69,10 @@ def _visible(name: str) -> bool:
 
 
 def images_under(root: Path) -> list[str]:
+    return [name for name in _files_under(root) if name.lower().endswith(_IMAGES)]
+
+
+def _files_under(root: Path) -> list[str]:
     def refuse(error: OSError) -> None:
         raise error
 
@@ -75,9 +80,7 @@ def images_under(root: Path) -> list[str]:
     for folder, subfolders, files in os.walk(root, onerror=refuse, followlinks=True):
         subfolders[:] = filter(_visible, subfolders)
         prefix = "" if folder == str(root) else os.path.relpath(folder, root) + "/"
-        names += [
-            prefix + name for name in files if _visible(name) and name.lower().endswith(_IMAGES)
-        ]
+        names += [prefix + name for name in files if _visible(name)]
     return sorted(names)
 
 
@@ -115,8 +118,8 @@ def _index_images(spec: ImageDataset, base: Path, notes: list[str]) -> Index:
     if not spec.path.is_dir():
         raise InputError(f"{spec.path}: no such folder of images")
     labels: list[int] | None = None
-    images = images_under(spec.path)
     if label_file := _label_file(spec, base):
+        images = images_under(spec.path)
         labelled = read_labels(label_file, _image_finder(spec.path, images), notes)
         names, labels = list(labelled), list(labelled.values())
         if unlisted := [name for name in images if name not in labelled]:
@@ -124,7 +127,8 @@ def _index_images(spec: ImageDataset, base: Path, notes: list[str]) -> Index:
                 f"{label_file} leaves out {len(unlisted)} images of its folder: {some(unlisted, 2)}"
             )
     else:
-        names = images
+        # Whatever is not plainly something else is a sample, so none is skipped for its name.
+        names = [n for n in _files_under(spec.path) if not n.lower().endswith(_NOT_SAMPLES)]
         loose = [name for name in names if "/" not in name]
         if loose and len(loose) < len(names):
             raise InputError(

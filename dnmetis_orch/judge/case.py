@@ -11,6 +11,12 @@ from dnmetis_orch.results import CaseResult, Report, Tally, TargetResult
 from dnmetis_orch.scenario.cases import Case
 
 SetAside = tuple[Literal["skipped", "inconclusive"], str]
+_SETTINGS = {
+    "throughput": "another number of streams",
+    "reference": "another reference, or other tolerances",
+    "labels": "another label_offset or output",
+    "user": "another metric function, or other options",
+}
 
 
 def _finite(metrics: dict[str, float] | dict[str, float | None]) -> dict[str, float]:
@@ -38,10 +44,12 @@ def pinned_standard(ours: CaseResult, pinned: Report) -> Standard:
         if theirs.emulated
         else "on hardware, and this run was emulated"
     )
+    changed = {key for key, value in theirs.conditions.items() if ours.conditions.get(key) != value}
     differences = (
         (theirs.status == "error", "ended in an error"),
         (theirs.status == "converted", "was only converted"),
         (theirs.backend != ours.backend, f"was measured on the backend {theirs.backend}"),
+        ("backend" in changed, "was measured with other backend options"),
         (theirs.emulated != ours.emulated, f"was measured {where}"),
         (theirs.soc != ours.soc, f"was measured on {theirs.soc}, not {ours.soc}"),
         (theirs.batch != ours.batch, f"was measured at batch {theirs.batch}"),
@@ -52,7 +60,12 @@ def pinned_standard(ours: CaseResult, pinned: Report) -> Standard:
     )
     if reason := next((text for differs, text in differences if differs), None):
         return Standard({}, unusable=f"the baseline's {theirs.name} {reason}")
-    return Standard(_finite(theirs.metrics))
+    reasons = {
+        source: f"the baseline's {theirs.name} was measured with {setting}"
+        for source, setting in _SETTINGS.items()
+        if source in changed
+    }
+    return Standard(_finite(theirs.metrics), not_comparable=reasons)
 
 
 def is_settled(case: Case, phase: str, evidence: Evidence, baseline: Evidence | None) -> bool:
@@ -93,7 +106,7 @@ def record_evidence(
     result.comparisons = {
         name: compare(name, known[name], value, standard.metrics[name], live)
         for name, value in finite.items()
-        if name in standard.metrics
+        if name in standard.metrics and known[name].source not in standard.not_comparable
     }
     for name, target in case.targets.items():
         for rule, limit in rules_of(target):

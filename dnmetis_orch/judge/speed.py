@@ -22,7 +22,7 @@ class Timings:
     throughput: one row of requests and elapsed time.
     """
 
-    batch: int = 1
+    batch: float = 1
     rounds: dict[str, list[Array]] = field(default_factory=dict)
 
     def runs(self, phase: str) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal
 
@@ -111,6 +111,7 @@ class Standard:
     metrics: dict[str, float]
     live: Evidence | None = None
     unusable: str | None = None
+    not_comparable: dict[str, str] = field(default_factory=dict)  # by a metric's source
 
 
 def judge_rule(
@@ -123,6 +124,7 @@ def judge_rule(
     standard: Standard,
 ) -> TargetResult:
     agreement = evidence.agreement if metric.source == "reference" else None
+    worse_by = None
     if agreement and agreement.defect:
         outcome = Outcome("failed", agreement.defect)
     elif value is None:
@@ -131,6 +133,8 @@ def judge_rule(
         outcome = Outcome("failed", f"the value is {value}")
     elif rule != "max_regression":
         outcome = judge_bound(name, metric, rule, limit, value, evidence)
+    elif metric.source in standard.not_comparable:
+        outcome = Outcome("inconclusive", standard.not_comparable[metric.source])
     elif standard.unusable or name not in standard.metrics:
         outcome = Outcome("inconclusive", standard.unusable or f"the baseline has no {name}")
     else:
@@ -138,6 +142,9 @@ def judge_rule(
         comparison = compare(name, metric, value, standard.metrics[name], live)
         noisy = live is not None and metric.source in evidence.timings.rounds
         outcome = judge_regression(metric, limit, value, comparison, noisy=noisy)
+        if comparison.ratio is not None:
+            change = (value - comparison.baseline) / abs(comparison.baseline)
+            worse_by = change if metric.better == "lower" else -change
     explain = agreement and not agreement.defect and outcome.status == "failed"
     return TargetResult(
         metric=name,
@@ -147,4 +154,5 @@ def judge_rule(
         status=outcome.status,
         message=outcome.message + (f"; {agreement.describe()}" if agreement and explain else ""),
         improved=outcome.improved,
+        worse_by=worse_by,
     )

@@ -47,7 +47,9 @@ def _implementation(choice: Backend) -> Any:
 
 
 class LoadedBackend:
-    def __init__(self, choice: Backend, acl_libraries: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, choice: Backend, acl_libraries: Sequence[Path] = (), *, in_users_process: bool = False
+    ) -> None:
         check_backend(choice)
         found = _implementation(choice)
         self._options: dict[str, str] = {}
@@ -60,6 +62,8 @@ class LoadedBackend:
             self.core = self._callbacks.backend
         if choice.is_acl:
             self._options["libraries"] = ":".join(map(str, acl_libraries))
+            if in_users_process:
+                self._options["shares_threads"] = "true"
             if "malloc_policy" in self._options:
                 self._options["malloc_policy"] = self._options["malloc_policy"].lower()
 

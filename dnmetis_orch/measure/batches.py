@@ -121,10 +121,11 @@ class Batcher:
         whole = _comes_in_whole_batches(index, specs, asked or stated)
         self.batch = asked or stated or 1
         self._batch_is_open = whole and index is not None and not (asked or stated)
+        self.follows_data = self._batch_is_open and specs[0].shape[:1] in ((-1,), ANY_RANK)
         if not self._batch_is_open:
             specs = [_with_first_dim(s, self.batch) if s.shape[:1] == (-1,) else s for s in specs]
         batched = [spec.shape[:1] == (self.batch,) or spec.shape == ANY_RANK for spec in specs]
-        if asked and not any(batched):
+        if asked and not batched[0]:
             fix = "put ${batch} in atc.input_shape" if job.case.needs_conversion else "correct it"
             raise InputError(f"batch is {asked}, but the input is {specs[0]}; {fix}")
         self.rows = 1 if whole else self.batch

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -79,7 +80,9 @@ class Bench:
             scorer = Scorer(self._job, specs_of(session.inputs()), self._outputs, evidence, cleanup)
             self._run_dataset(batcher, scorer, evidence)
             scorer.finish()
-        evidence.timings.batch = batcher.batch
+        evidence.batch = evidence.timings.batch = batcher.batch
+        if batcher.follows_data:  # the timed batches may then differ in size
+            evidence.timings.batch = fmean((*kept.inputs[0].shape, 1)[0] for kept in self._kept)
         evidence.input_shapes = str([array.shape for array in self._kept[0].inputs])
         return evidence
 
@@ -98,6 +101,10 @@ class Bench:
                 # Spread over the dataset, whose shapes and costs may change along it.
                 if evidence.samples >= keep_from and (count == batcher.rows or not self._kept):
                     name = scorer.names[evidence.samples]
+                    if count < batcher.rows and self._job.case.model.performance:
+                        evidence.notes.append(
+                            f"too few samples to fill a batch, so timing repeats {name}"
+                        )
                     self._kept.append(
                         _Kept(name, [array.copy() for array in batch.inputs], outputs)
                     )

@@ -1,7 +1,7 @@
 """The outputs that a model should have given."""
 
 from dnmetis_orch.base.errors import InputError, RunError
-from dnmetis_orch.data.outputs import read_golden
+from dnmetis_orch.data.outputs import output_path, read_golden
 from dnmetis_orch.judge.agreement import Agreement, OutputAgreement
 from dnmetis_orch.measure.batches import split_rows
 from dnmetis_orch.scenario.models import OutputTolerance, Reference
@@ -19,8 +19,10 @@ def new_agreement(
     for position, spec in enumerate(outputs):
         given = own.get(position, OutputTolerance())
         atol = reference.atol if given.atol is None else given.atol
+        # Token 2001 is not nearly token 2000.
+        usual = 0 if spec.dtype.kind in "iub" else reference.rtol
         compared.append(
-            OutputAgreement(spec.name, atol, reference.rtol if given.rtol is None else given.rtol)
+            OutputAgreement(spec.name, atol, usual if given.rtol is None else given.rtol)
         )
     return Agreement(compared, scored)
 
@@ -67,6 +69,9 @@ class Expected:
         self, inputs: list[Array], rows: int, stems: list[str], actual: list[list[Array]]
     ) -> list[list[Array]]:
         if folder := self._reference.outputs:
+            for extra in (output_path(folder, stems[0], len(actual[0]), e) for e in ("npy", "bin")):
+                if extra.exists():
+                    raise InputError(f"{extra}: a golden output that the model does not have")
             return [
                 [read_golden(folder, stem, position, like) for position, like in enumerate(outputs)]
                 for stem, outputs in zip(stems, actual, strict=True)

@@ -1,5 +1,6 @@
 """What happens to each sample's outputs in the accuracy pass."""
 
+import heapq
 import numbers
 import tempfile
 from collections.abc import Mapping
@@ -17,6 +18,8 @@ from dnmetis_orch.measure.job import Job
 from dnmetis_orch.measure.reference import Expected, new_agreement
 from dnmetis_orch.scenario.models import UserMetric
 from dnmetis_orch.tensors.spec import Array, TensorSpec, find_tensor
+
+_MISSES_KEPT = 6
 
 
 class Scorer:
@@ -44,15 +47,17 @@ class Scorer:
         if model.reference:
             evidence.agreement = new_agreement(model.reference, outputs, self._scored)
 
-        self._folders: dict[str, Path] = {}  # by format
-        if model.save_outputs:
-            chosen = None if job.is_baseline else model.save_outputs.path or job.folder / "outputs"
-            self._folders[model.save_outputs.format] = chosen or self._scratch(cleanup)
-            self._folders[model.save_outputs.format].mkdir(parents=True, exist_ok=True)
+        self._folders: list[tuple[str, Path]] = []  # the format, and where
+        saved = model.save_outputs
+        if saved and not job.is_baseline:
+            self._folders.append((saved.format, saved.path or job.folder / "outputs"))
+            self._folders[0][1].mkdir(parents=True, exist_ok=True)
         if model.metric:
             load_callable(model.metric.call)  # a typo should not cost a whole pass
-            if "npy" not in self._folders:
-                self._folders["npy"] = self._scratch(cleanup)
+            # Folders of its own, since the user's may still hold an earlier run's outputs.
+            formats = dict.fromkeys([saved.format if saved else "npy", "npy"])
+            self._for_metric = [(extension, self._scratch(cleanup)) for extension in formats]
+            self._folders += self._for_metric
         self._stems = index.stems() if index and (self._folders or self._expected) else self.names
 
     def _scratch(self, cleanup: ExitStack) -> Path:
@@ -70,7 +75,7 @@ class Scorer:
         if not self._folders and not self._expected:
             return
         samples, stems = split_rows(outputs, rows, count), self._stems[start : start + count]
-        for extension, folder in self._folders.items():
+        for extension, folder in self._folders:
             for stem, sample in zip(stems, samples, strict=True):
                 save_sample(folder, stem, sample, extension)
         if self._expected and self._evidence.agreement:
@@ -106,12 +111,22 @@ class Scorer:
                 self._refuse_label(position, label, classes)
                 return
             self._hits["top1"] += prediction == label
+            rank = 0
+            if prediction != label:
+                unranked = is_class_index or prediction == NO_PREDICTION
+                rank = max(classes, 5) if unranked else rank_of(label, scores)
+                self._note_miss(rank, position, label, prediction)
             if is_class_index:
                 self._hits.pop("top5", None)
-            elif prediction == label or (
-                prediction != NO_PREDICTION and rank_of(label, scores) < 5
-            ):
-                self._hits["top5"] += 1
+            else:
+                self._hits["top5"] += rank < 5
+
+    def _note_miss(self, rank: int, position: int, label: int, prediction: int) -> None:
+        misses = self._evidence.misses
+        if len(misses) < _MISSES_KEPT or rank > misses[0][0]:
+            got = "a NaN" if prediction == NO_PREDICTION else prediction
+            keep = heapq.heappush if len(misses) < _MISSES_KEPT else heapq.heapreplace
+            keep(misses, (rank, self.names[position], f"label {label}, predicted {got}"))
 
     def _refuse_label(self, position: int, label: int, classes: int) -> None:
         if self._job.case.model.metric and not self._must_classify:
@@ -136,14 +151,14 @@ class Scorer:
             evidence.figures |= self._user_metrics(metric)
 
     def _user_metrics(self, metric: UserMetric) -> dict[str, float]:
-        folder, names = next(iter(self._folders.values())), [spec.name for spec in self._outputs]
+        folder, names = self._for_metric[0][1], [spec.name for spec in self._outputs]
         outputs = Outputs(
             folder,
             names,
             self.names,
             self._stems,
             self._labels,
-            self._folders["npy"],
+            self._for_metric[-1][1],
             self._outputs,
         )
         returned = call_user_code(metric.call, outputs, **metric.options)

@@ -43,8 +43,10 @@ class Worker:
             kind, payload = self._receive()
             if kind == "result":
                 return payload
-            if kind == "error":
+            if kind in ("error", "input"):
                 self.await_exit()
+                if kind == "input":  # CANN's log has nothing to say about the user's files
+                    self.logs = self.logs.partition("\n")[0]
                 raise self._failure(payload)
             advance(self.job.case.name, *payload)
 

@@ -9,7 +9,7 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from dnmetis_orch.base.errors import DnmetisError, explain_os_error
+from dnmetis_orch.base.errors import DnmetisError, InputError, explain_os_error
 from dnmetis_orch.measure.backends import backend_errors
 from dnmetis_orch.measure.bench import Bench
 
@@ -41,7 +41,7 @@ def serve(parent: Connection, activity: int) -> None:
                 method, arguments = parent.recv()
                 parent.send(("result", getattr(bench, method)(*arguments)))
     except Exception as error:
-        parent.send(("error", _message(error)))
+        parent.send(("input" if isinstance(error, InputError) else "error", _message(error)))
         if bench and method != "close":
             with suppress(Exception):
                 bench.close()

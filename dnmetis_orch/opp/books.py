@@ -4,6 +4,7 @@
     records/<vendor>.json   who installed the vendor, and what each of them displaced
     records/<vendor>.next   the record that holds once a swap under way has happened
     trees/<slot>/           trees being staged, and displaced ones kept for `destroy`
+    drifted/<vendor>/       the last tree that someone had changed when it was replaced or removed
 
 Everything is two levels below `vendors/`, because CANN loads fusion passes from every folder one
 level down, listed or not.
@@ -12,13 +13,35 @@ level down, listed or not.
 import json
 import os
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from dnmetis_orch.base.errors import RunError
 from dnmetis_orch.base.files import read_if_present
 
 RECORD_VERSION = 1
+_AT = " at "
+
+
+@dataclass(frozen=True)
+class Owner:
+    """Many projects have a nightly.yaml, so a name that is only a file's stem is not enough."""
+
+    name: str
+    file: Path | None = None
+    states_name: bool = True
+
+    def __str__(self) -> str:
+        return self.name if self.states_name else f"{self.name}{_AT}{self.file}"
+
+    def inherits_from(self, other: str) -> bool:
+        """From a scenario of our name that is this file, or whose file has gone."""
+        name, _, file = other.partition(_AT + "/")
+        return (
+            name == self.name
+            and bool(file)
+            and (self.file == Path("/", file) or not os.path.exists(f"/{file}"))
+        )
 
 
 @dataclass(frozen=True)
@@ -37,6 +60,14 @@ class Record:
 
     def claim_of(self, owner: str) -> Claim | None:
         return next((claim for claim in self.claims if claim.owner == owner), None)
+
+    def as_seen_by(self, owner: Owner) -> "Record":
+        inherited = [claim for claim in self.claims if owner.inherits_from(claim.owner)]
+        if not inherited or self.claim_of(str(owner)):
+            return self
+        return Record(
+            [replace(c, owner=str(owner)) if c is inherited[-1] else c for c in self.claims]
+        )
 
     @property
     def installer(self) -> Claim | None:
@@ -80,6 +111,10 @@ class Books:
     @property
     def slots(self) -> Path:
         return self.folder / "trees"
+
+    @property
+    def drifted(self) -> Path:
+        return self.folder / "drifted"
 
     def record_path(self, vendor: str) -> Path:
         return self.records / f"{vendor}.json"

@@ -77,6 +77,12 @@ def _package_problems(wanted: Wanted, toolkit: Toolkit, socs: list[str]) -> Iter
             f"has nothing for {', '.join(socs)}, only for {', '.join(package.socs)}; rebuild it "
             "for this SoC, or correct toolkit.soc"
         )
+    source, root = package.source.resolve(), wanted.root.resolve()
+    if spec.if_exists != "keep" and (source.is_relative_to(root) or root.is_relative_to(source)):
+        yield (
+            f"would be installed over itself, in {root}; install it elsewhere, or use "
+            "if_exists: keep"
+        )
     if re.search("[:;]", str(wanted.root)):
         yield f"{wanted.root} cannot go on a search path, with its : or ;. Install it elsewhere"
     if spec.scope == "private" and wanted.tree.resolve().is_relative_to(toolkit.vendors.resolve()):

@@ -11,9 +11,9 @@ def listed_vendors(raw: bytes | None) -> list[str]:
     text = (raw or b"").decode(
         "utf-16" if utf16 else "utf-8-sig", "replace" if utf16 else "surrogateescape"
     )
-    line = re.search(r"^[ \t]*load_priority[ \t]*=([^#\n]*)", text, re.MULTILINE)
-    names = (name.strip() for name in line[1].split(",")) if line else ()
-    return list(dict.fromkeys(filter(None, names)))
+    lines = (re.match(r"\s*load_priority\s*=([^#;]*)", line) for line in text.splitlines())
+    names = (name for line in lines if line for name in re.findall(r"[^,\s]+", line[1]))
+    return list(dict.fromkeys(names))
 
 
 def config_for(vendors: list[str]) -> bytes | None:

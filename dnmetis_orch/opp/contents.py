@@ -18,7 +18,8 @@ from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.opp.runfile import archives_in
 from dnmetis_orch.opp.tree import leaves_root, walk
 
-MOST_BYTES = 8 << 30
+MOST_BYTES = 4 << 30
+MOST_MEMBERS = 200_000
 _DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -27,6 +28,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
 _UNSUPPORTED = {
     b"\x28\xb5\x2f\xfd": "zstd-compressed; repack it with gzip",
     b"PK\x03\x04": "a zip file; unpack it and name the runfile inside",
+    b"<": "an HTML or XML page, not a package; download it again",
     b"version https://git-lfs": "a Git LFS pointer; run git lfs pull",
 }
 
@@ -58,11 +60,18 @@ def _decompress(archive: bytes) -> bytes:
             return unpacked.getvalue()
     if archive[257:262] != b"ustar":
         guess = next(
-            (what for magic, what in _UNSUPPORTED.items() if archive.startswith(magic)), None
+            (
+                what
+                for magic, what in _UNSUPPORTED.items()
+                if archive[:99].lstrip().startswith(magic)
+            ),
+            None,
         )
         raise InputError(
             guess or "not a runfile, a tar archive (plain, gzip, bzip2, xz) or a folder"
         )
+    if len(archive) > MOST_BYTES:
+        raise InputError(f"unpacks to more than the limit of {MOST_BYTES >> 30} GiB")
     return archive
 
 
@@ -75,7 +84,9 @@ def _member_name(name: str) -> str:
 def _read_tar(raw: bytes) -> Contents:
     contents: Contents = {}
     with tarfile.open(fileobj=io.BytesIO(raw), mode="r:") as archive:
-        for member in archive:
+        for count, member in enumerate(archive, start=1):
+            if count > MOST_MEMBERS:
+                raise InputError(f"has more than the limit of {MOST_MEMBERS:,} members")
             name = _member_name(member.name)
             if member.isdir():
                 contents[name] = None

@@ -30,7 +30,7 @@ from dnmetis_orch.opp.tree import SET_ENV, parents_of
 def open_books(books: Books) -> None:
     make_directory(books.tree)
     shared = stat.S_IMODE(books.tree.stat().st_mode) & 0o022  # as open to writers as the tree is
-    for folder in (books.folder, books.records, books.slots):
+    for folder in (books.folder, books.records, books.slots, books.drifted):
         make_directory(folder, 0o755 | shared)
         status = folder.stat()
         # One of Huawei's installers makes all of vendors/ read-only, these folders included.
@@ -69,11 +69,15 @@ def _commit(books: Books, vendor: str, record: Record) -> None:
         books.intent_path(vendor).unlink()
 
 
-def _transact(books: Books, vendor: str, record: Record, slot: Path) -> None:
+def _transact(books: Books, vendor: str, record: Record, slot: Path, *, drifted: bool) -> None:
     intent = encode(record, inode=inode_of(slot), slot=slot.name)
     write_atomically(books.intent_path(vendor), intent, via=books.slots, durable=True)
+    if drifted:
+        remove_tree(books.drifted / vendor)
     swap(books.tree / vendor, slot)
     _commit(books, vendor, record)
+    if drifted:
+        move(slot, books.drifted / vendor)
 
 
 def _write_file(path: str, file: File) -> os.stat_result:
@@ -119,7 +123,7 @@ def _install(books: Books, step: Install) -> None:
         replace(c, displaced=slot.name) if c.displaced == NEW_SLOT else c
         for c in step.record.claims
     ]
-    _transact(books, step.package.vendor, Record(claims), slot)
+    _transact(books, step.package.vendor, Record(claims), slot, drifted=step.drifted)
 
 
 def _write_config(books: Books, contents: bytes | None) -> None:
@@ -140,7 +144,13 @@ def perform(step: Step) -> None:
     if isinstance(step, Install):
         _install(books, step)
     elif isinstance(step, Withdraw):
-        _transact(books, step.vendor, step.record, books.slots / (step.restore or unique_name()))
+        _transact(
+            books,
+            step.vendor,
+            step.record,
+            books.slots / (step.restore or unique_name()),
+            drifted=step.drifted,
+        )
     elif isinstance(step, WriteConfig):
         _write_config(books, step.contents)
     elif isinstance(step, Rebook) and step.record.claims:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dnmetis_orch.base.files import read_if_present
-from dnmetis_orch.opp.books import Books, Record
+from dnmetis_orch.opp.books import Books, Owner, Record
 from dnmetis_orch.opp.config_ini import listed_vendors
 from dnmetis_orch.opp.tree import Tree, scan
 
@@ -36,17 +36,19 @@ def observe_file(path: Path) -> FoundFile:
     return FoundFile(contents, contents is not None and not path.stat().st_mode & 0o004)
 
 
-def observe_tree(path: Path, declared: Iterable[str], owner: str, *, in_toolkit: bool) -> FoundTree:
+def observe_tree(
+    path: Path, declared: Iterable[str], owner: Owner, *, in_toolkit: bool
+) -> FoundTree:
     """Looks at the declared vendors, the owner's earlier ones, and those that CANN will load."""
     books = Books(path)
-    records = {vendor: books.record(vendor) for vendor in books.vendors()}
+    records = {vendor: books.record(vendor).as_seen_by(owner) for vendor in books.vendors()}
     config, unreadable = None, []
     if in_toolkit:
         try:
             config = observe_file(path / "config.ini")
         except PermissionError:
             config, unreadable = FoundFile(None), ["config.ini"]
-    names = {*declared, *(name for name, record in records.items() if record.claim_of(owner))}
+    names = {*declared, *(name for name, record in records.items() if record.claim_of(str(owner)))}
     names |= {
         name for name in listed_vendors(config.contents if config else None) if os.sep not in name
     }

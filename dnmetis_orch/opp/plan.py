@@ -6,8 +6,8 @@ from pathlib import Path
 
 from dnmetis_orch.base.errors import some
 from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH, Environment
-from dnmetis_orch.opp.books import Claim, Record
-from dnmetis_orch.opp.config_ini import config_for, listed_vendors
+from dnmetis_orch.opp.books import Books, Claim, Record
+from dnmetis_orch.opp.config_ini import config_for, is_unambiguous, listed_vendors
 from dnmetis_orch.opp.observe import FoundFile, FoundTree
 from dnmetis_orch.opp.package import Package
 from dnmetis_orch.opp.tree import SET_ENV, Files, differences, overlaid, payload, tree_digest
@@ -50,6 +50,7 @@ class Install(Step):
     files: Files
     script: bytes | None
     record: Record
+    drifted: bool  # the outgoing tree holds someone's changes
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Withdraw(Step):
     vendor: str
     restore: str | None  # a slot
     record: Record
+    drifted: bool
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,16 @@ def _order_without(found: FoundTree, owner: str, vendors: list[str]) -> list[str
     return order
 
 
+def _has_drifted(ours: Claim | None, found: FoundTree, change: Change) -> bool:
+    """It may be another party's installation under our name, so it is kept and pointed out."""
+    present = found.vendors.get(change.vendor or "")
+    if ours is None or present is None or tree_digest(present.files) == ours.digest:
+        return False
+    kept = Books(found.path).drifted / str(change.vendor)
+    change.warning = f"{change.vendor} was changed outside dnmetis; that tree is kept as {kept}"
+    return True
+
+
 def _place(
     wanted: Wanted, found: FoundTree, owner: str, order: list[str]
 ) -> tuple[Placed, Step | None]:
@@ -173,7 +185,15 @@ def _place(
         claims = [*_without(record, owner).claims, claim]
     if installed.retained:
         change.details.append(f"retained: {some(installed.retained)}")
-    return placed, Install(change, found.path, package, files, script, Record(claims))
+    return placed, Install(
+        change,
+        found.path,
+        package,
+        files,
+        script,
+        Record(claims),
+        _has_drifted(ours, found, change),
+    )
 
 
 def _give_up(vendor: str, found: FoundTree, owner: str) -> Step:
@@ -183,7 +203,12 @@ def _give_up(vendor: str, found: FoundTree, owner: str) -> Step:
         change = Change(action="remove", vendor=vendor, path=path, details=["only its record"])
         return Rebook(change, found.path, vendor, remaining)
     change = Change(action="restore" if claim.displaced else "remove", vendor=vendor, path=path)
-    return Withdraw(change, found.path, vendor, claim.displaced, remaining)
+    drifted = _has_drifted(claim, found, change)
+    if users := [other.owner for other in remaining.claims if other.digest is None]:
+        change.warning = "; ".join(
+            filter(None, [change.warning, f"scenario {some(users)} also uses {vendor}"])
+        )
+    return Withdraw(change, found.path, vendor, claim.displaced, remaining, drifted)
 
 
 def file_change(path: Path, found: FoundFile, wanted: bytes | None) -> Change | None:
@@ -215,6 +240,8 @@ def plan_tree(
                 ",".join(listed_vendors(raw)) or "none" for raw in (found.config.contents, contents)
             )
             change.details = [f"{before} -> {after}"] if before != after else change.details
+            if found.config.contents and not is_unambiguous(found.config.contents):
+                change.details.append("the old file is kept as .dnmetis/config.ini.before")
             steps.append(WriteConfig(change, found.path, contents))
     steps += [_give_up(vendor, found, owner) for vendor in dropped]
     return [placed for placed, _ in outcomes], steps

@@ -11,7 +11,7 @@ from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.progress import log
 from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH, Environment
 from dnmetis_orch.cann.toolkit import Toolkit
-from dnmetis_orch.opp.books import Books
+from dnmetis_orch.opp.books import Books, Owner
 from dnmetis_orch.opp.checks import permission_problems
 from dnmetis_orch.opp.config_ini import is_unambiguous, listed_vendors
 from dnmetis_orch.opp.observe import FoundTree, observe_file, observe_tree
@@ -35,7 +35,7 @@ _MOST_ATTEMPTS = 6
 
 @dataclass(frozen=True)
 class Desired:
-    owner: str
+    owner: Owner
     wanted: list[Wanted]  # highest priority first
     trees: dict[Path, bool]  # every tree to look at, and whether it is a toolkit's
     toolkit: Toolkit | None  # None only when removing
@@ -117,7 +117,7 @@ def survey(desired: Desired) -> Survey:
         wanted = [item for item in desired.wanted if item.tree == path]
         declared = [item.package.vendor for item in wanted]
         found[path] = observe_tree(path, declared, desired.owner, in_toolkit=in_toolkit)
-        placed, steps = plan_tree(wanted, found[path], desired.owner)
+        placed, steps = plan_tree(wanted, found[path], str(desired.owner))
         result.placed += placed
         result.steps += steps
         result.untidy += [path] * found[path].untidy

@@ -1,10 +1,11 @@
 """The report folder, which may also hold files that are not ours."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.base.files import remove_tree, write_atomically
+from dnmetis_orch.base.files import remove_tree, require_folder, write_atomically
 from dnmetis_orch.base.templates import render
 from dnmetis_orch.report import views
 from dnmetis_orch.report.junit import junit_xml
@@ -19,13 +20,26 @@ _CASE_FILES = (
     "predictions.csv",
     "timings.npz",
     "scratch-*",
-    "outputs/*_[0-9]*.*",
+    *(f"outputs/*_[0-9]*.{extension}" for extension in ("npy", "bin", "txt")),
 )
 
 
 def make_case_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _CASE_MARKER).touch()
+
+
+def refuse_foreign_folders(out: Path, cases: Iterable[str]) -> None:
+    for folder in (out / name for name in cases):
+        if (
+            not (folder / _CASE_MARKER).exists()
+            and folder.exists()
+            and (folder.is_file() or any(folder.iterdir()))
+        ):
+            raise InputError(
+                f"{folder} is not dnmetis's, but a case of that name would write there; "
+                "change --out"
+            )
 
 
 def _refuse_inputs(out: Path, scenario: Scenario) -> None:
@@ -36,8 +50,12 @@ def _refuse_inputs(out: Path, scenario: Scenario) -> None:
             "change --out"
         )
     for model in scenario.models:
-        golden = model.reference.outputs if model.reference else None
-        if golden and golden.name == "outputs" and golden.resolve().parent.parent == out.resolve():
+        golden = (
+            model.reference.outputs.resolve()
+            if model.reference and model.reference.outputs
+            else None
+        )
+        if golden and golden.name == "outputs" and golden.parent.parent == out.resolve():
             raise InputError(
                 f"{golden} holds the golden outputs, and each run replaces it; copy it elsewhere"
             )
@@ -47,17 +65,24 @@ def clear_report(out: Path, scenario: Scenario | None) -> None:
     """Removes an earlier run's files, so that they cannot be taken for this run's."""
     if scenario:
         _refuse_inputs(out, scenario)
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file; --out takes a folder")
+    require_folder(out)
     for name in _REPORT_FILES:
         (out / name).unlink(missing_ok=True)
     for marker in list(out.glob(f"*/{_CASE_MARKER}")):
         for path in [found for pattern in _CASE_FILES for found in marker.parent.glob(pattern)]:
             remove_tree(path)
-        marker.unlink()
-        for folder in (marker.parent / "outputs", marker.parent):
-            with suppress(OSError):  # someone keeps files of their own in it
-                folder.rmdir()
+        with suppress(OSError):  # absent, or someone keeps files of their own in it
+            (marker.parent / "outputs").rmdir()
+        if list(marker.parent.iterdir()) == [marker]:
+            remove_tree(marker.parent)
+
+
+def figures_for(report: Report, out: Path) -> object:
+    if not any(case.timed_runs or case.worst_samples for case in report.cases):
+        return None  # and a deployment need not import a plotting library
+    from dnmetis_orch.report.figures import Figures
+
+    return Figures(report, out)
 
 
 def write_report(report: Report, out: Path) -> None:
@@ -65,7 +90,9 @@ def write_report(report: Report, out: Path) -> None:
     texts = {
         "junit.xml": junit_xml(report),
         "summary.md": render("summary.md", report=report, views=views),
-        "report.html": render("report.html", report=report, views=views),
+        "report.html": render(
+            "report.html", report=report, views=views, figures=figures_for(report, out)
+        ),
         "report.json": views.as_json(report),
     }
     for name, text in texts.items():

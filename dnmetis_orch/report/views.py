@@ -1,6 +1,8 @@
 """The wording that every view of a report shares."""
 
+import glob
 import json
+import shlex
 from collections import Counter
 
 from pydantic import BaseModel
@@ -64,6 +66,24 @@ def rule(target: TargetResult) -> str:
         f"{target.limit * 100:.10g}%" if target.rule == "max_regression" else f"{target.limit:.10g}"
     )
     return f"{target.metric} {target.rule} {limit}"
+
+
+def margin(target: TargetResult) -> str:
+    """How much room is left: negative where the target is missed."""
+    if isinstance(target.limit, str) or target.value is None:
+        return ""
+    if target.rule == "max_regression":
+        return (
+            ""
+            if target.worse_by is None
+            else f"{100 * (target.limit - target.worse_by):+.3g} points"
+        )
+    room = target.value - target.limit if target.rule == "min" else target.limit - target.value
+    return f"{room:+.4g}" + (f" ({room / abs(target.limit):+.1%})" if target.limit else "")
+
+
+def rerun(report: Report, case: CaseResult) -> str:
+    return shlex.join([*report.rerun, f"--only={glob.escape(case.name)}"]) if report.rerun else ""
 
 
 def problems(case: CaseResult) -> list[str]:

@@ -101,10 +101,6 @@ def _cases(scenario: Scenario) -> Iterator[Problem]:
             if saved and saved in taken:
                 message = f"two cases would write to {saved}; give each its own, or use {BATCH}"
                 yield Problem(("models", index, "save_outputs", "path"), message)
-            golden = case.model.reference.outputs if case.model.reference else None
-            if saved and saved == golden:
-                message = "would overwrite the golden outputs; choose another folder"
-                yield Problem(("models", index, "save_outputs", "path"), message)
             taken |= {case.name, saved}
 
 

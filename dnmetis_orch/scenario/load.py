@@ -10,7 +10,7 @@ from dnmetis_orch.base.errors import InputError, suggestion
 from dnmetis_orch.base.text import read_text
 from dnmetis_orch.scenario.consistency import inconsistencies
 from dnmetis_orch.scenario.document import MOST_BYTES, Document, Problem, Unreadable, parse
-from dnmetis_orch.scenario.root import Scenario
+from dnmetis_orch.scenario.root import Origin, Scenario
 from dnmetis_orch.scenario.variables import Variables
 from dnmetis_orch.scenario.wording import reword
 
@@ -34,7 +34,8 @@ def load_scenario(path: str | Path, variables: Mapping[str, str] | None = None) 
     if not isinstance(document.value, dict):
         found = "is empty" if document.value is None else "is not a scenario"
         raise ScenarioError(f"{path}:1: {found}; it needs keys such as models or opps")
-    context = {"base": path.absolute().parent, "notes": notes}
+    origin = Origin(path.resolve(), dict(variables or {}), "name" in document.value)
+    context = {"base": path.absolute().parent, "notes": notes, "origin": origin}
     return _check(document, str(path), path.stem, variables or {}, context)
 
 

@@ -1,5 +1,6 @@
 """The scenario as a whole, with its toolkit, packages and baseline."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -119,11 +120,20 @@ class Baseline(Section):
         return self
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a scenario came from."""
+
+    file: Path | None = None
+    variables: dict[str, str] = field(default_factory=dict)
+    states_name: bool = True
+
+
 class Scenario(Section):
     version: Annotated[Literal[1], BeforeValidator(typed)] = 1
     """Of the scenario format."""
     name: Name
-    """Default: the file's stem. It also identifies the owner of what gets installed."""
+    """Default: the file's stem. Scenarios that state the same name own the same packages."""
     vars: Annotated[
         dict[str, str],
         BeforeValidator(lambda v: v, json_schema_input_type=dict[str, str | float | bool]),
@@ -149,10 +159,16 @@ class Scenario(Section):
 
     _base: Path = PrivateAttr()
     _notes: list[str] = PrivateAttr()
+    _origin: Origin = PrivateAttr()
 
     def model_post_init(self, context: Any) -> None:
         self._base = Path((context or {}).get("base", Path.cwd()))
         self._notes = (context or {}).get("notes", [])
+        self._origin = (context or {}).get("origin", Origin())
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
 
     @property
     def base(self) -> Path:

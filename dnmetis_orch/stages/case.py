@@ -38,6 +38,7 @@ from dnmetis_orch.results import CaseResult, Conversion, worst
 from dnmetis_orch.scenario.cases import Case
 from dnmetis_orch.stages.convert import Converter
 from dnmetis_orch.stages.export import check_compiled, export, withdraw_export
+from dnmetis_orch.stages.findings import conditions_of, worst_samples
 from dnmetis_orch.stages.settings import Settings
 from dnmetis_orch.stages.site import Packages, Site
 from dnmetis_orch.stages.workload import Workload
@@ -190,7 +191,10 @@ class CaseRun:
             result.notes.append(
                 f"{model.name} keeps the kernels it was converted with, whatever opps installs"
             )
-        elif record and record.vendors[: len(declared)] != declared:
+        elif record and record.vendors and not declared:
+            built_with = some(vendor for vendor, _ in record.vendors)
+            result.notes.append(f"{model.name} was converted with {built_with}; opps declares none")
+        elif record and record.vendors[: record.declared] != declared:
             result.inconclusive.append(
                 f"{model.name} was converted with other packages, or in another order, than opps "
                 "declares; export it again"
@@ -250,13 +254,14 @@ class CaseRun:
     def _judge(self, ours: Evidence, baseline: Evidence | None = None) -> None:
         result, settings, pinned = self.result, self._run.settings, self._run.workload.pinned
         result.batch, result.library, result.outputs = (
-            ours.timings.batch,
+            ours.batch,
             ours.library,
             ours.outputs,
         )
         result.samples = ours.samples if self._index else 0
         generated = [self.case.model.fill, ours.input_shapes]
         result.dataset_digest = self._index.digest if self._index else digest_of(generated)
+        result.conditions = conditions_of(self.case)
         standard = (
             live_standard(baseline)
             if baseline
@@ -267,6 +272,7 @@ class CaseRun:
         if baseline and self._index:
             pairs = zip(self._index.names, ours.predictions, baseline.predictions, strict=False)
             result.changed_predictions = [name for name, new, old in pairs if new != old]
+        result.worst_samples = worst_samples(ours, baseline, self._index)
         speed: SetAside | None = None
         if settings.no_speed:
             speed = "skipped", "left out by --no-speed"

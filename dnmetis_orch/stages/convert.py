@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dnmetis_orch.base.digests import digest_of, hash_file, hash_path
-from dnmetis_orch.base.errors import InputError, RunError
+from dnmetis_orch.base.errors import InputError, RunError, some
 from dnmetis_orch.base.files import cache_dir, remove_tree
 from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.process import Children
@@ -60,6 +60,7 @@ class Converter:
             cann_version=toolkit.version,
             emulated=toolkit.emulated,
             vendors=packages.survey.vendors,
+            declared=len(ours),
             operators=[o for o in packages.operators if o.soc == soc_directory(soc)],
         )
         self._base, self.key = base, self._record.key
@@ -82,7 +83,11 @@ class Converter:
             lock.acquire(self._case.model.convert_timeout, check=children.raise_if_cancelled)
             if found := self.cached():
                 return found
-            log.info("converting %s", self._case.name)
+            log.info(
+                "converting %s with %s",
+                self._case.name,
+                some(v for v, _ in self._record.vendors) or "built-in operators",
+            )
             work = entry.with_suffix(".work")
             try:
                 return self._convert(work, atc_log, children)

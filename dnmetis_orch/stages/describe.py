@@ -12,6 +12,7 @@ from dnmetis_orch.cann.devices import VISIBLE_DEVICES, probe
 from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH
 from dnmetis_orch.cann.om import HOST_LIBRARIES, MAGIC, read_om
 from dnmetis_orch.cann.toolkit import Toolkit, driver_version, find_toolkit
+from dnmetis_orch.opp.books import Owner
 from dnmetis_orch.opp.config_ini import is_unambiguous
 from dnmetis_orch.opp.observe import observe_tree
 from dnmetis_orch.opp.package import find_package, read_package
@@ -77,7 +78,7 @@ def _toolkit_findings(toolkit: Toolkit) -> Iterator[Finding]:
             f"devices: {devices.count} x "
             f"{devices.soc or 'unknown SoC (set toolkit.soc)'}, through {devices.library}",
         )
-    found = observe_tree(toolkit.vendors, [], "", in_toolkit=True)
+    found = observe_tree(toolkit.vendors, [], Owner(""), in_toolkit=True)
     yield "ok", f"toolkit vendors: {', '.join(found.listed) or 'none'}"
     if found.config and not is_unambiguous(found.config.contents):
         yield "warning", f"{toolkit.vendors}/config.ini must be the one line load_priority=a,b"

@@ -8,7 +8,7 @@ from dnmetis_orch.opp.reconcile import Desired, reconcile
 from dnmetis_orch.results import Change
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.stages.settings import Settings
-from dnmetis_orch.stages.state import known_trees
+from dnmetis_orch.stages.state import baseline_owner_of, known_trees, owner_of
 
 
 def remove_packages(scenario: Scenario, settings: Settings) -> list[Change]:
@@ -33,9 +33,9 @@ def remove_packages(scenario: Scenario, settings: Settings) -> list[Change]:
     baseline = state / "baseline"
     changes = []
     for desired in (
-        Desired(scenario.name, [], trees, None, state / "set_env.bash"),
+        Desired(owner_of(scenario), [], trees, None, state / "set_env.bash"),
         Desired(
-            f"{scenario.name}/baseline",
+            baseline_owner_of(scenario),
             [],
             {baseline / "opp": False},
             None,

@@ -55,13 +55,16 @@ def withdraw_export(target: Path) -> None:
     if record_path(target).exists():
         target.unlink(missing_ok=True)
         record_path(target).unlink()
+    elif target.exists():
+        raise InputError(f"{target} exists, and dnmetis did not export it; change --out")
 
 
 def export(om: Path, conversion: Conversion, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    write_record(target, conversion)  # first: it marks the file as ours, and shows a partial copy
     for name in conversion.files:
         destination = _file(target, name)
         destination.parent.mkdir(parents=True, exist_ok=True)
         unfinished = destination.with_name(f".{unique_name()}.tmp")
         shutil.copyfile(_file(om, name), unfinished)
         unfinished.replace(destination)
-    write_record(target, conversion)

@@ -28,3 +28,13 @@ class Settings:
 
     def report_folder(self, scenario: Scenario) -> Path:
         return Path(self.out or self.state(scenario) / "report").expanduser().absolute()
+
+    def command_for(self, scenario: Scenario) -> list[str]:
+        """The `apply` that these stand for, short of `only` and `out`. Empty without a file."""
+        if scenario.origin.file is None:
+            return []
+        flags = [f"--var={name}={value}" for name, value in scenario.origin.variables.items()]
+        flags += [f"--state-dir={self.state(scenario)}"] * bool(self.state_dir)
+        flags += ["--emulate"] * self.emulate + ["--no-speed"] * self.no_speed
+        flags += ["--convert-only"] * self.convert_only + [f"--ray={self.ray}"] * bool(self.ray)
+        return ["dnmetis", "apply", str(scenario.origin.file), *flags]

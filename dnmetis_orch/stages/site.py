@@ -16,6 +16,7 @@ from dnmetis_orch.cann.devices import Devices, probe
 from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH, Environment
 from dnmetis_orch.cann.toolkit import Toolkit, check_version, find_toolkit
 from dnmetis_orch.emulator.toolkit import default_soc, install_emulated, preview_emulated
+from dnmetis_orch.opp.books import Books, Owner
 from dnmetis_orch.opp.checks import host_problems, package_problems
 from dnmetis_orch.opp.package import MOST_HELD_BYTES, Package, find_package, read_package
 from dnmetis_orch.opp.plan import Wanted
@@ -25,7 +26,13 @@ from dnmetis_orch.results import Change, Deployment, Host, Operator
 from dnmetis_orch.scenario.cases import Case, cases_of
 from dnmetis_orch.scenario.root import Opp, Scenario, by_priority
 from dnmetis_orch.stages.settings import Settings
-from dnmetis_orch.stages.state import known_trees, open_state, save_trees
+from dnmetis_orch.stages.state import (
+    baseline_owner_of,
+    known_trees,
+    open_state,
+    owner_of,
+    save_trees,
+)
 from dnmetis_orch.stages.workload import collecting, raise_together
 
 ReadPackages = list[tuple[Opp, Package]]
@@ -161,7 +168,7 @@ def _find_devices(
 
 
 def _desire(
-    owner: str, packages: ReadPackages, folder: Path, earlier: list[Path], toolkit: Toolkit
+    owner: Owner, packages: ReadPackages, folder: Path, earlier: list[Path], toolkit: Toolkit
 ) -> Desired:
     wanted = [
         Wanted(
@@ -206,6 +213,16 @@ def _warnings(packages: Packages) -> list[str]:
     return notes
 
 
+def _has_packages_in_toolkit(scenario: Scenario) -> bool:
+    try:
+        books, owner = Books(find_toolkit("auto").vendors), owner_of(scenario)
+    except RunError:
+        return False
+    return any(
+        books.record(name).as_seen_by(owner).claim_of(str(owner)) for name in books.vendors()
+    )
+
+
 def open_site(
     site: Site,
     scenario: Scenario,
@@ -227,7 +244,8 @@ def open_site(
     earlier = known_trees(state, scenario.base)
     live = scenario.baseline.opps if scenario.baseline else None
     installed_before = earlier or (state / "opp").exists()
-    if not (for_acl or scenario.opps or installed_before or scenario.toolkit.path != "auto"):
+    wants_toolkit = for_acl or scenario.opps or scenario.toolkit.path != "auto"
+    if not (wants_toolkit or installed_before or _has_packages_in_toolkit(scenario)):
         return  # only other backends are used, so CANN need not be here
     ours, theirs = _read_packages(scenario.opps, live or [])
     site.toolkit = toolkit = _choose_toolkit(scenario, settings, held, write=write)
@@ -235,9 +253,9 @@ def open_site(
 
     # A toolkit other than today's is left as it is, since --emulate must not empty the real one.
     private = [tree for tree, in_toolkit in earlier.items() if not in_toolkit]
-    sets = [_desire(scenario.name, ours, state, private, toolkit)]
+    sets = [_desire(owner_of(scenario), ours, state, private, toolkit)]
     if live is not None or (state / "baseline").exists():
-        sets.append(_desire(f"{scenario.name}/baseline", theirs, state / "baseline", [], toolkit))
+        sets.append(_desire(baseline_owner_of(scenario), theirs, state / "baseline", [], toolkit))
     raise_together(
         [problem for desired in sets for problem in _check(site, desired, toolkit, settings)]
     )

@@ -1,16 +1,32 @@
-"""The state directory's list of the trees outside it that a scenario has installed into.
+"""What ties a scenario to its installations: its identity, and the trees that it has used.
 
-It is how a package is still found, and removed, after its `install_path` leaves the scenario.
+The list of trees is how a package is still found after its `install_path` leaves the scenario.
 """
 
 import json
 from pathlib import Path
 
 from dnmetis_orch.base.errors import RunError
-from dnmetis_orch.base.files import make_directory, read_if_present, write_atomically
+from dnmetis_orch.base.files import (
+    make_directory,
+    read_if_present,
+    require_folder,
+    write_atomically,
+)
+from dnmetis_orch.opp.books import Owner
+from dnmetis_orch.scenario.root import Scenario
+
+
+def owner_of(scenario: Scenario) -> Owner:
+    return Owner(scenario.name, scenario.origin.file, scenario.origin.states_name)
+
+
+def baseline_owner_of(scenario: Scenario) -> Owner:
+    return Owner(f"{scenario.name}/baseline")
 
 
 def open_state(state: Path) -> None:
+    require_folder(state)
     if not state.exists():
         make_directory(state)
         write_atomically(state / ".gitignore", b"*\n")

@@ -107,6 +107,17 @@ def _check_scoring(case: Case, index: "Index | None") -> None:
             raise InputError(f"{reference.outputs}: has no golden output {some(missing)} (or .bin)")
 
 
+def _check_destinations(cases: list[Case]) -> None:
+    references = (case.model.reference for case in cases)
+    golden = {r.outputs.resolve() for r in references if r and r.outputs}
+    for case in cases:
+        saved = case.model.save_outputs.path if case.model.save_outputs else None
+        if saved and saved.resolve() in golden:
+            raise InputError(
+                f"{saved}: save_outputs would overwrite golden outputs; choose another folder"
+            )
+
+
 def check_workload(scenario: Scenario, settings: Settings, *, with_data: bool) -> Workload:
     workload = Workload(_select(cases_of(scenario), settings.only))
     if not workload.cases:
@@ -129,6 +140,8 @@ def check_workload(scenario: Scenario, settings: Settings, *, with_data: bool) -
         if with_data:
             with collecting(problems):
                 _check_scoring(case, workload.indexes.get(case.model.dataset or ""))
+    with collecting(problems):
+        _check_destinations(cases_of(scenario))
     if settings.convert_only and not any(case.needs_conversion for case in workload.cases):
         problems.append("--convert-only has nothing to convert: no case takes a model through atc")
     raise_together(problems)

@@ -127,7 +127,8 @@ ModelIo::ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc) {
     }
   }
   for (const Port& output : outputs) {
-    outputs_vary |= kind == ShapeKind::kRange || (is_free(output.declared) && !has_gears());
+    outputs_vary |= kind == ShapeKind::kRange || (is_free(output.declared) && !has_gears()) ||
+                    (output.reported_bytes == 0 && byte_size(output.declared, output.type) > 0);
   }
   for (const Port& output : outputs) {
     if (!outputs_vary && output.reported_bytes < byte_size(output.declared, output.type)) {

@@ -36,6 +36,8 @@ Options::Options(const dnm_config& config) {
     const std::string key = config.options[i].key, value = config.options[i].value;
     if (key == "libraries") {
       libraries = value;
+    } else if (key == "shares_threads") {
+      shares_threads = true;
     } else if (key == "acl_json") {
       acl_json = value;
     } else if (key == "malloc_policy") {

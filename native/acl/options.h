@@ -15,6 +15,7 @@ struct Options {
 
   std::string libraries = "libascendcl.so";
   std::string acl_json;
+  bool shares_threads = false;  // with other code, which may change their current context
   int malloc_policy = 0;
   std::vector<size_t> output_bytes{size_t{16} << 20};
 };

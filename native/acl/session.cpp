@@ -69,6 +69,7 @@ void dnm_session::open(const dnm_config& config) {
 
 void dnm_session::close() {
   if (context_ == nullptr) return;
+  bound_serial = 0;
   Teardown teardown;
   // Nothing below works without the context, so it is worth a second try.
   if (!teardown.attempt([&] { bind_thread(); })) teardown.attempt([&] { bind_thread(); });
@@ -91,7 +92,7 @@ void dnm_session::close() {
 }
 
 void dnm_session::bind_thread() {
-  if (bound_serial == serial_) return;
+  if (bound_serial == serial_ && !options_.shares_threads) return;
   ACL_CHECK(acl_, aclrtSetCurrentContext, context_);
   bound_serial = serial_;
 }
@@ -122,7 +123,8 @@ void dnm_session::publish_tensors() {
   }
   for (const Port& port : io_->outputs) {
     outputs_.push_back({port.name.c_str(), port.type.name, {}, 0});
-    set_shape(outputs_.back(), port.declared, port);
+    const bool unsized = port.reported_bytes == 0 && !is_free(port.declared) && io_->outputs_vary;
+    set_shape(outputs_.back(), unsized ? kUnknownShape : port.declared, port);
   }
   model_ = {sizeof model_, inputs_.size(), inputs_.data(), outputs_.size(), outputs_.data(), 0};
 }
@@ -161,7 +163,7 @@ void dnm_session::reshape(const dnm_shape* shapes) {
     for (const Port& port : io_->outputs) {
       aclmdlIODims dims{};
       ACL_CHECK(acl_, aclmdlGetCurOutputDims, desc_, port.index, &dims);
-      set_shape(outputs_[port.index], to_shape(dims), port);
+      set_shape(outputs_[port.index], io_->outputs_vary ? kUnknownShape : to_shape(dims), port);
     }
   } else if (io_->kind == ShapeKind::kRange) {
     for (const Port& port : io_->inputs) {

@@ -10,7 +10,7 @@ from dnmetis_orch.base.errors import InputError
 
 from support.models import SCALED, make_om, make_onnx, tensors
 from support.packages import OTHER_HOST, elf, make_runfile, make_vendor, times, vendor_files
-from support.project import QUICK, REPOSITORY, Project, snapshot
+from support.project import QUICK, REPOSITORY, Project, snapshot, write_files
 
 NORMALIZE = {"normalize": {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}}
 
@@ -211,3 +211,25 @@ def test_names_stay_text_in_every_view(project):
     assert "<b>" not in (project.out / "report.html").read_text()
     assert r"| &lt;b>a\|b &amp; \[red\]\*c\* | passed |" in (project.out / "summary.md").read_text()
     assert (project.out / name / "predictions.csv").read_text().splitlines()[1] == "'=cmd(),1,1"
+
+
+def test_a_syntax_error_clears_the_report_of_a_named_scenario(project):
+    project.write(name="prod").apply()
+    project.file.write_text(project.file.read_text() + "a: [")
+    assert project.cli("apply", project.file).returncode == 2
+    assert snapshot(project.root / ".dnmetis/prod/report") == {}
+
+
+def test_out_never_costs_the_user_a_file(project):
+    mine = {"m/outputs/epoch_10.npy": b"mine", "models/n.om": b"mine"}
+    write_files(project / "out", mine)
+    model = make_onnx(project / "m.onnx")
+    with pytest.raises(InputError, match="is not dnmetis's"):
+        project.write(models=[{"path": model}]).apply(out=project / "out")
+    report = project.write(models=[{"name": "n", "path": model}]).apply(
+        out=project / "out", convert_only=True
+    )
+    assert "dnmetis did not export it" in report.cases[0].error
+    assert mine.items() <= snapshot(project / "out").items()
+    with pytest.raises(InputError, match=r"m\.onnx is a file"):
+        project.apply(out=model / "below")

@@ -202,6 +202,8 @@ def test_a_pinned_baseline_must_be_comparable(project):
         ({"soc": "Ascend910B1"}, "measured on Ascend910B1"),
         ({"backend": "onnxruntime"}, "backend onnxruntime"),
         ({"emulated": False}, "on hardware, and this run was emulated"),
+        ({"conditions": {"backend": "other"}}, "other backend options"),
+        ({"conditions": {"labels": "other"}}, "another label_offset"),
         ({"metrics": {}}, "has no top1"),
     ]:
         assert (message := judged(**changes)).startswith("inconclusive"), message
@@ -248,3 +250,55 @@ def test_a_live_baseline_times_two_builds_of_one_vendor_in_turns(project):
     assert len(timings["execute_ns"]) == len(timings["baseline_execute_ns"]) >= 48
     project.write().apply()
     assert not (project.state / "baseline/opp/v").exists()
+
+
+def test_golden_outputs_are_never_overwritten_or_ignored(project):
+    om, data = make_om(project / "m"), tensors(project, [[1, 2, 3]])
+    golden = make_tensors(project / "golden", {"s0_0": [1, 2, 3], "s0_1": [0]})
+    (project / "latest").symlink_to(golden)
+    with pytest.raises(InputError, match="would overwrite golden outputs"):
+        project.case(om, data=data, reference={"outputs": "latest"}, save_outputs={"path": golden})
+    assert (
+        "s0_1.npy: a golden output that the model does not have"
+        in project.case(om, data=data, reference={"outputs": golden}).error
+    )
+
+
+def test_a_wrong_token_is_not_close_enough(project):
+    om = make_om(project / "m", "g (float[1,1] x) => (int64[1,1] y) { y = Cast <to = 7> (x) }")
+    golden = make_tensors(project / "golden", {"s0_0": [2000]}, np.int64)
+    assert (
+        project.case(om, data=tensors(project, [[2001]]), reference={"outputs": golden}).status
+        == "failed"
+    )
+
+
+def test_a_metric_never_sees_an_earlier_runs_outputs(project):
+    write_files(
+        project.root,
+        {"h.py": "def n(o): return len(list(o.folder.glob('*.bin')))", "saved/old_0.bin": ""},
+    )
+    metric, saving = (
+        {"call": "h.py:n", "returns": {"n": "higher"}},
+        {"path": "saved", "format": "bin"},
+    )
+    assert (
+        project.case(
+            make_om(project / "m"),
+            data=tensors(project, SAMPLES),
+            metric=metric,
+            save_outputs=saving,
+        ).metrics["n"]
+        == 3
+    )
+
+
+def test_throughput_counts_the_rows_that_ran(project):
+    om = make_om(
+        project / "m",
+        "g (float[n,1] x) => (float[n,1] y) { y = Neg (x) }",
+        {"input_shape": "x:-1,1"},
+    )
+    data = tensors(project, [np.ones((rows, 1)) for rows in (10, 1, 1)], whole_batches=True)
+    metrics = project.case(om, data=data, performance=QUICK).metrics
+    assert metrics["execute_throughput"] == pytest.approx(4 * 1000 / metrics["execute_mean_ms"])

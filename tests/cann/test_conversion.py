@@ -154,18 +154,22 @@ def test_a_vendor_beats_the_runtimes_own_kernel(project):
 def test_an_export_runs_on_a_host_without_atc_and_is_checked(project, monkeypatch):
     home, package = make_toolkit(project / "cann"), make_vendor(project / "v", body=times(2))
     make_onnx(project / "m.onnx", "g (float[1,n] x) => (float[1,n] y) { y = custom.Scale (x) }")
+    second = make_vendor(project / "w")
     monkeypatch.setenv("DNMETIS_EMULATOR_DEVICES", "0")
     flags = {
         "input_shape": "x:1,1~8",
         "external_weight": 1,
     }  # a shape range gets the _linux_<cpu> name
-    assert convert(project, home, opps=[{"package": package}], atc=flags).status == "converted"
+    assert (
+        convert(project, home, opps=[{"package": package}, {"package": second}], atc=flags).status
+        == "converted"
+    )
     monkeypatch.delenv("DNMETIS_EMULATOR_DEVICES")
     shutil.copytree(project.out / "models", project / "shipped")
     (home / "bin/atc").unlink()
 
-    def run(path="shipped/m.om"):
-        scenario = {"toolkit": home, "opps": [{"package": package}]}
+    def run(path="shipped/m.om", packages=(package, second)):
+        scenario = {"toolkit": home, "opps": [{"package": each} for each in packages]}
         return project.case(
             path,
             data=tensors(project, [[1, 2]]),
@@ -181,6 +185,8 @@ def test_an_export_runs_on_a_host_without_atc_and_is_checked(project, monkeypatc
         [[2, 4]],
     )
     assert "--convert-only" in run("m.onnx").error
+    assert run(packages=[package]).status == "inconclusive"
+    assert "converted with v, w; opps declares none" in run(packages=[]).notes[0]
     make_vendor(package, body=times(3))
     assert "converted with other packages" in run().inconclusive[0]
     next((project / "shipped/weight").iterdir()).write_bytes(b"other")

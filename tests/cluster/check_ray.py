@@ -104,11 +104,8 @@ def test_the_same_verdicts_as_a_local_run(project, cluster):
 
     again = apply(project, "--only", "missed")
     assert (again.returncode, again.stderr.count("sending 0 files")) == (1, 2)
-    assert (
-        project.report()["changes"],
-        project.report()["cases"][0]["converted"],
-        project.report()["cases"][0]["notes"],
-    ) == ([], False, [])
+    assert (project.report()["changes"], project.report()["cases"][0]["converted"]) == ([], False)
+    assert again.stderr.count("missed-b2: failed") == 1
 
     def verdicts(report):
         return [

@@ -143,6 +143,7 @@ def test_bench_installs_packages(project):
     ("flags", "status", "expected"),
     [
         (["--profiler", "true"], 2, "--profiler is not supported"),
+        (["--input", ""], 2, "--input is empty"),
         (["--input", "missing"], 2, "missing does not exist"),
         (["--dymBatch", 1, "--dymHW", "1,1"], 2, "only one of"),
         (["--save-scenario", "m.onnx"], 2, "dnmetis did not write it"),

@@ -57,6 +57,7 @@ def test_dnmetis_backend(project, monkeypatch):
 
 
 API = """
+import ctypes, os
 from concurrent.futures import ThreadPoolExecutor
 from dnmetis_orch import InputError, RunError, open_model
 
@@ -83,6 +84,10 @@ for path, backend in (("gears.om", "acl"), ("range.om", "acl"), ("gears.onnx", "
 model = open_model("gears.om")
 with pytest.raises(RunError, match="no gear 3"):
     model.infer(np.zeros((3, 2)), np.zeros((3, 2)))
+assert model.infer(square, square)[0].sum() == 0
+# Other users of ACL in a process change its threads' current context.
+acl = ctypes.CDLL(os.environ["ASCEND_HOME_PATH"] + "/lib64/libascendcl.so")
+assert acl.aclrtSetDevice(0) == acl.aclrtResetDevice(0) == 0
 assert model.infer(square, square)[0].sum() == 0
 open_model("gears.om")  # dropped without a close
 """

@@ -112,3 +112,13 @@ def test_the_cache_follows_files_and_steps_and_stays_bounded(tmp_path, own_cache
         (result,) = tensors(folder, preprocess=[{"center_crop": side}])
         assert np.array_equal(result, np.full((1, 3, side, side), level))
         assert 0 < sum(path.stat().st_size for path in own_cache.glob("crops/*")) <= 100
+
+
+def test_no_file_in_a_class_folder_is_skipped_for_its_name(tmp_path):
+    (tmp_path / "0").mkdir()
+    for name in ("a.png", "b", "c.png.1", "notes.txt"):
+        Image.new("L", (1, 1)).save(tmp_path / "0" / name, "PNG")
+    assert index(tmp_path).names == ["0/a.png", "0/b", "0/c.png.1"]
+    (tmp_path / "1").symlink_to("/not/mounted")
+    with pytest.raises(InputError, match="1 is in no class folder"):
+        index(tmp_path)

@@ -19,7 +19,7 @@ from support.project import QUICK, in_child, wait_for
 
 EMULATOR = bundled("lib", "libdnmetis_emulator.so")
 # These have no way to report a failure, and the backend can do without what they give.
-MAY_PASS = {"aclDestroyTensorDesc"}
+MAY_PASS = {"aclDestroyTensorDesc", "aclmdlGetOutputSizeByIndex"}
 
 
 def run_with_fault(om, fault):

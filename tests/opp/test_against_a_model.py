@@ -93,7 +93,7 @@ def test_the_tree_follows_the_model(cann, tmp_path, monkeypatch, seed):
         cann.apply(owner=owner)
         model.apply(owner, {})
     assert {v: cann.tree(v) for v in VENDORS} == {v: model.tree(v) for v in VENDORS}
-    assert not list(cann.vendors.glob(".dnmetis/*/*"))
+    assert not list(cann.vendors.glob(".dnmetis/[rt]*/*"))
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -32,6 +32,7 @@ def acme(tmp_path):
             "#load_priority=old\nload_priority=beta # note\n", "acme,beta", id="3-comment"
         ),
         pytest.param("\ufeffload_priority=beta,acme\r\n", "acme,beta", id="4"),
+        pytest.param("; a\rload_priority=x,y ; b\rload_priority=z", "acme,x,y,z", id="3-several"),
         pytest.param("load_priority=acme", "acme", id="6-only-vendor"),
         pytest.param(None, "acme", id="6-first-install"),
     ],
@@ -105,7 +106,7 @@ def sourced(*scripts, **inherited):
 
 
 @pytest.mark.parametrize(
-    "folder", [pytest.param("rel/opp", id="10"), pytest.param("a b/$(c) 'd' *", id="11")]
+    "folder", [pytest.param("rel/opp", id="10"), pytest.param("a b/$(c) 'd' * 算子", id="11")]
 )
 def test_faults_10_and_11_install_path_is_absolute_and_stays_text(project, acme, folder):
     project.write(opps=[{"package": acme, "install_path": folder}]).apply()

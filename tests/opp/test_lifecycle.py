@@ -272,3 +272,37 @@ def test_env_and_exec(project):
         assert "is still held" in project.apply(lock_timeout=0).error
         job.terminate()
     assert job.returncode == -signal.SIGTERM
+
+
+def test_two_projects_with_one_file_name_keep_their_own_vendors(tmp_path, home):
+    first, second = Project(tmp_path / "first"), Project(tmp_path / "second")
+    for project, vendor in ((first, "a"), (second, "b")):
+        project.write(toolkit=home, opps=[in_toolkit(make_vendor(project / vendor))]).apply()
+    assert Cann(home).order() == ["b", "a"]
+    second.destroy()
+    assert Cann(home).order() == ["a"]
+    shutil.rmtree(first.root)  # the next build gets another workspace
+    Project(tmp_path / "third").write(toolkit=home).destroy()
+    assert Cann(home).order() == []
+
+
+def test_the_last_package_goes_even_after_the_workspace_is_wiped(project, home, monkeypatch):
+    monkeypatch.setenv("ASCEND_HOME_PATH", str(home))
+    project.write(toolkit="auto", opps=[in_toolkit(make_vendor(project / "a"))]).apply()
+    shutil.rmtree(project.state)
+    project.write(toolkit="auto").apply()
+    assert Cann(home).order() == []
+
+
+@pytest.mark.parametrize("command", ["apply", "destroy"])
+def test_what_someone_else_put_in_our_place_is_not_lost(project, home, command):
+    project.write(toolkit=home, opps=[in_toolkit(make_vendor(project / "a"))]).apply()
+    make_vendor(home / "opp/vendors/a", theirs="work")
+    assert "a was changed outside dnmetis" in project.cli(command, project.file).stdout
+    assert (home / "opp/vendors/.dnmetis/drifted/a/op_proto/theirs").read_text() == "work"
+
+
+def test_a_folder_is_never_installed_over_itself(project):
+    project.write(opps=[{"package": make_vendor(project / "vendors/a"), "install_path": "vendors"}])
+    with pytest.raises(InputError, match="over itself"):
+        project.apply()

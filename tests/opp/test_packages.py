@@ -4,10 +4,12 @@ import os
 import random
 import shutil
 import subprocess
+import tarfile
 
 import pytest
 
 from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.opp import contents
 from dnmetis_orch.opp.checks import compiler_is_accepted
 from dnmetis_orch.opp.package import read_package
 
@@ -142,6 +144,7 @@ def test_files_land_where_the_vendors_installer_puts_them(project):
         (b"#!/bin/sh\necho", "not a makeself runfile"),
         (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         (b"", "not a runfile"),
+        (b"\n<!DOCTYPE html><title>404</title>", "an HTML or XML page"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -149,6 +152,21 @@ def test_a_bad_package_is_refused_by_name(tmp_path, raw, expected):
     (tmp_path / "bad.run").write_bytes(raw)
     with pytest.raises(InputError, match=f"bad.run: .*{expected}"):
         read_package(tmp_path / "bad.run")
+
+
+def test_device_files_and_archives_past_the_limits_are_refused(tmp_path, monkeypatch):
+    with tarfile.open(tmp_path / "p", "w") as archive:
+        archive.add(os.devnull, "v/op_proto/device")
+    with pytest.raises(InputError, match="device' is not a plain file"):
+        read_package(tmp_path / "p")
+    (tmp_path / "p").write_bytes(runfile(packaged("acme", FILES)))
+    for limit, expected in (
+        ("MOST_MEMBERS", "limit of 3 members"),
+        ("MOST_BYTES", "unpacks to more than"),
+    ):
+        monkeypatch.setattr(contents, limit, 3)
+        with pytest.raises(InputError, match=expected):
+            read_package(tmp_path / "p")
 
 
 def test_damage_gives_only_our_own_errors(tmp_path):

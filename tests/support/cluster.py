@@ -18,7 +18,6 @@ ADDRESS = "127.0.0.1:6399"
 RAY = Path(sys.executable).with_name("ray")
 SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps Ray on loopback
     "RAY_health_check_initial_delay_ms": "0",
     "RAY_health_check_period_ms": "1000",
 }

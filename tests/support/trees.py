@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 from dnmetis_orch.cann.toolkit import read_toolkit
 from dnmetis_orch.opp import install  # noqa: F401  (imported before any fork or fault)
+from dnmetis_orch.opp.books import Owner
 from dnmetis_orch.opp.package import read_package
 from dnmetis_orch.opp.plan import Wanted
 from dnmetis_orch.opp.reconcile import Desired, reconcile, survey
@@ -29,7 +30,11 @@ class Cann:
             for p, mode in pairs
         ]
         return Desired(
-            owner, wanted, {self.vendors: True}, self.toolkit, self.toolkit.home / f"{owner}.bash"
+            Owner(owner),
+            wanted,
+            {self.vendors: True},
+            self.toolkit,
+            self.toolkit.home / f"{owner}.bash",
         )
 
     def apply(self, *packages, owner="nightly", timeout=60):

@@ -1,0 +1,53 @@
+"""What a case's result says beyond its figures."""
+
+from dnmetis_orch.base.digests import digest_of, hash_path
+from dnmetis_orch.data.index import Index
+from dnmetis_orch.judge.evidence import Evidence
+from dnmetis_orch.results import WorstSample
+from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.scenario.datasets import ImageDataset
+
+_MOST_SHOWN = 12
+
+
+def conditions_of(case: Case) -> dict[str, str]:
+    """By the source of the metrics that each bears on, and free of this host's paths."""
+    model, reference = case.model, case.model.reference
+    options = {key: key == "acl_json" or value for key, value in case.backend.options.items()}
+    settings: dict[str, object] = {"backend": options, "labels": [model.label_offset, model.output]}
+    if model.performance:
+        settings["throughput"] = model.performance.streams
+    if reference and (source := reference.model or reference.outputs):
+        settings["reference"] = [
+            hash_path(source),
+            reference.model_dump(exclude={"model", "outputs"}),
+        ]
+    if model.metric:
+        settings["user"] = [model.metric.call.rpartition("/")[2], model.metric.options]
+    return {source: digest_of(value)[:16] for source, value in settings.items()}
+
+
+def worst_samples(
+    ours: Evidence, baseline: Evidence | None, index: Index | None
+) -> list[WorstSample]:
+    if index is None:
+        return []
+    reasons: dict[str, str] = {}
+    for output in ours.agreement.outputs if ours.agreement else ():
+        for error, name in output.worst if output.mismatched else ():
+            reasons.setdefault(name, f"{output.name} is off by {error:.3g}")
+    changes = zip(
+        index.names, ours.predictions, baseline.predictions if baseline else (), strict=False
+    )
+    for name, new, old in [change for change in changes if change[1] != change[2]][
+        : _MOST_SHOWN // 2
+    ]:
+        reasons.setdefault(name, f"predicted {new}, and {old} under the baseline")
+    for _, name, why in sorted(ours.misses, reverse=True):
+        reasons.setdefault(name, why)
+    folder = index.spec.path if isinstance(index.spec, ImageDataset) else None
+    shown = list(reasons.items())[:_MOST_SHOWN]
+    return [
+        WorstSample(sample=name, why=why, image=str(folder / name) if folder else None)
+        for name, why in shown
+    ]
