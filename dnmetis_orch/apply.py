@@ -31,6 +31,7 @@ class Interruption(KeyboardInterrupt):
 
 def plan_scenario(scenario: Scenario, settings: Settings | None = None) -> Plan:
     """What `apply` would install and convert. Writes nothing."""
+    from dnmetis_orch.judge.operators import judge_operators
     from dnmetis_orch.stages.convert import Converter
 
     settings = settings or Settings()
@@ -46,6 +47,12 @@ def plan_scenario(scenario: Scenario, settings: Settings | None = None) -> Plan:
             if case.needs_conversion and site.packages and site.socs:
                 converter = Converter(case, case.soc or site.socs[0], site.packages, scenario.base)
                 planned.conversion = "cached" if converter.cached() else "needed"
+                expected = case.model.expect_operators
+                for target in judge_operators(expected, converter.record, list(expected)):
+                    if target.status == "failed":
+                        result.notes.append(
+                            f"{case.name} will fail {target.metric}: {target.message}"
+                        )
             result.cases.append(planned)
     return result
 

@@ -3,12 +3,14 @@
 import mmap
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from dnmetis_orch.base.digests import hash_path, recall, remember
-from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.errors import InputError, suggestion
+from dnmetis_orch.scenario.cases import Case
 from dnmetis_orch.scenario.fields import resolve
 
 _FRAMEWORKS = {".prototxt": "0", ".air": "1", ".pb": "3", ".onnx": "5"}
@@ -77,7 +79,55 @@ def _read_external_locations(model: Path) -> list[str]:
     return sorted(set(_external_locations(read_onnx(model))))
 
 
-def atc_inputs(model: Path, declared: dict[str, str], base: Path) -> AtcInputs:
+def _declared_shapes(model: Path) -> dict[str, list[int]]:
+    """Empty for a file that we cannot read, about which atc will say more."""
+    digest = hash_path(model)
+    shapes: dict[str, list[int]] | None = recall("onnx-inputs", digest)
+    if shapes is None:
+        from dnmetis_orch.tensors.onnx_inputs import input_shapes
+
+        shapes = {}
+        with suppress(InputError):
+            shapes = {name: list(shape) for name, shape in input_shapes(model).items()}
+        remember("onnx-inputs", digest, shapes)
+    return shapes
+
+
+def _shape_flags(case: Case) -> dict[str, str]:
+    """Checks `input_shape` against the model, and supplies it where only the batch is free."""
+    model, text = case.model.path, case.model.atc.get("input_shape", "")
+    if "input_shape_range" in case.model.atc or not (shapes := _declared_shapes(model)):
+        return {}
+    given = {
+        name: dims for name, _, dims in (e.strip().rpartition(":") for e in text.split(";")) if name
+    }
+    for name in given.keys() - shapes.keys():
+        raise InputError(
+            f'{model}: has no input "{name}", which atc.input_shape names; '
+            f"{suggestion(name, shapes)}"
+        )
+    first = given.get(next(iter(shapes)), "").split(",")[0].strip()
+    if case.batch and first.isdecimal() and int(first) != case.batch:
+        raise InputError(
+            f"{model}: batch is {case.batch}, but atc.input_shape gives {first}; write "
+            f"${{batch}} there"
+        )
+    free = {
+        name: dims
+        for name, dims in shapes.items()
+        if name not in given and min(dims, default=0) < 0
+    }
+    for name, dims in free.items():
+        if dims[0] == -2 or min(dims[1:], default=0) < 0:
+            raise InputError(
+                f'{model}: the input "{name}" has the free shape {dims}; give it in atc.input_shape'
+            )
+    filled = input_shape_flag({name: [case.batch or 1, *dims[1:]] for name, dims in free.items()})
+    return {"input_shape": ";".join(filter(None, [text.rstrip(";"), filled]))} if free else {}
+
+
+def atc_inputs(case: Case, base: Path) -> AtcInputs:
+    model, declared = case.model.path, case.model.atc
     framework = declared.get("framework") or _FRAMEWORKS.get(model.suffix.lower())
     if framework is None:
         raise InputError(
@@ -86,6 +136,8 @@ def atc_inputs(model: Path, declared: dict[str, str], base: Path) -> AtcInputs:
     flags = {**declared, "framework": framework}
     if framework == "0":
         flags.setdefault("weight", str(model.with_suffix(".caffemodel")))
+    weights = external_data(model) if framework == "5" else []
+    flags |= _shape_flags(case) if framework == "5" else {}
     identity = dict(flags)
     for flag, value in flags.items():
         path = resolve(value, base)
@@ -95,7 +147,7 @@ def atc_inputs(model: Path, declared: dict[str, str], base: Path) -> AtcInputs:
             if not path.exists():
                 raise InputError(f"{path}: no such file, named by atc.{flag} of {model.name}")
             flags[flag], identity[flag] = str(path), hash_path(path)
-    for path in external_data(model) if framework == "5" else []:
+    for path in weights:
         if not path.is_file():
             raise InputError(f"{path}: no such file, but {model.name} keeps weights in it")
         identity[f"data:{os.path.relpath(path, model.parent)}"] = hash_path(path)

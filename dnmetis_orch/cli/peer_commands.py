@@ -32,6 +32,7 @@ _ours = options(
     click.option(
         "--toolkit", default="auto", show_default=True, help="auto, emulated or a CANN directory."
     ),
+    click.option("--emulate", is_flag=True, help="Use the emulated toolkit."),
     click.option(
         "--opp", multiple=True, type=_PATH, help="An operator package. The first given wins."
     ),
@@ -51,6 +52,7 @@ def _prepare(
     opp: tuple[Path, ...],
     save_scenario: Path | None,
     out: str | None,
+    emulate: bool,
 ) -> "tuple[Scenario, Settings]":
     from dnmetis_orch.scenario.load import scenario_from
     from dnmetis_orch.scenario.write import as_written, to_yaml
@@ -68,11 +70,11 @@ def _prepare(
         save_scenario.parent.mkdir(parents=True, exist_ok=True)
         folder = Path(os.path.abspath(save_scenario)).parent
         save_scenario.write_text(_HEADER + to_yaml(as_written(values, folder)), encoding="utf-8")
-    return scenario, Settings(out=out)
+    return scenario, Settings(out=out, emulate=emulate)
 
 
 def _split(flags: dict[str, Any]) -> dict[str, Any]:
-    return {key: flags.pop(key) for key in ("toolkit", "opp", "save_scenario", "out")}
+    return {key: flags.pop(key) for key in ("toolkit", "opp", "save_scenario", "out", "emulate")}
 
 
 @click.command(cls=_PeerCommand)

@@ -169,14 +169,13 @@ def destroy(**arguments: Any) -> None:
 
     Example: dnmetis destroy nightly.yaml
     """
-    from dnmetis_orch.report.terminal import show_changes
     from dnmetis_orch.stages.destroy import remove_packages
 
     changes = remove_packages(*_load(**arguments))
-    show_changes(changes)
     for warning in filter(None, (change.warning for change in changes)):
         say(f"warning: {warning}", "yellow")
-    say("destroyed" if changes else "Nothing of this scenario is installed.")
+    vendors = ", ".join(change.vendor for change in changes if change.vendor) or "no package"
+    say(f"destroyed: {vendors}" if changes else "Nothing of this scenario is installed.")
 
 
 @click.command()

@@ -125,9 +125,12 @@ class Agent:
         return Prepared(
             deployment,
             {name: index.digest for name, index in workload.indexes.items()},
-            {name: tuple(converter.key for converter in each) for name, each in converters.items()},
             {
-                converter.key
+                name: tuple(converter.record.key for converter in each)
+                for name, each in converters.items()
+            },
+            {
+                converter.record.key
                 for each in converters.values()
                 for converter in each
                 if converter.cached()

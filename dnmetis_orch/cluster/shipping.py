@@ -102,7 +102,7 @@ def _pack_case(case: Case, shipment: Shipment) -> Model:
         shipment.add(Path(path))
     flags = dict(model.atc)
     if case.needs_conversion:
-        inputs = atc_inputs(model.path, model.atc, scenario.base)
+        inputs = atc_inputs(case, scenario.base)
         for flag in (
             flag for flag, value in inputs.flags.items() if inputs.identity[flag] != value
         ):

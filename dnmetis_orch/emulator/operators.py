@@ -58,7 +58,8 @@ def _function(vendor: Path, op_type: str, opset: int | None) -> onnx.FunctionPro
     try:
         function = onnx.parser.parse_function(path.read_text(encoding="utf-8-sig"))
     except (onnx.parser.ParseError, ValueError) as error:
-        raise AtcFailure("E19999", f"{path}: {error}") from None
+        reason = error.args[0].decode() if isinstance(error.args[0], bytes) else error
+        raise AtcFailure("E19999", f"{path}: {reason}") from None
     own = next((o.version for o in function.opset_import if o.domain in _STANDARD), opset)
     if opset is not None and own != opset:
         raise cannot_emulate(f"{path} is written for opset {own}, and the model for {opset}")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Literal
 
@@ -65,7 +65,8 @@ def judge_bound(
         unsure = f", too close to {allowed:.0%} or too few to tell; {_SAMPLE_ON}"
         return Outcome(verdict, message + (unsure if verdict == "inconclusive" else ""))
     holds = value >= limit if rule == "min" else value <= limit
-    return Outcome("passed" if holds else "failed", beside(value, limit))
+    shown = f"{beside(100 * value, 100 * limit)}%" if name == "mismatched" else beside(value, limit)
+    return Outcome("passed" if holds else "failed", shown)
 
 
 def compare(
@@ -142,6 +143,9 @@ def judge_rule(
         comparison = compare(name, metric, value, standard.metrics[name], live)
         noisy = live is not None and metric.source in evidence.timings.rounds
         outcome = judge_regression(metric, limit, value, comparison, noisy=noisy)
+        if name in evidence.hits:
+            counted = f"{evidence.hits[name]}/{evidence.samples}: {outcome.message}"
+            outcome = replace(outcome, message=counted)
         if comparison.ratio is not None:
             change = (value - comparison.baseline) / abs(comparison.baseline)
             worse_by = change if metric.better == "lower" else -change

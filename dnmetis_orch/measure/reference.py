@@ -44,7 +44,9 @@ class Expected:
         try:
             self._model = model = OrtModel(reference.model, 0, {})
         except RunError as error:
-            raise InputError(f"{reference.model}: {error}") from None
+            raise InputError(
+                f"the reference must use only standard operators. {reference.model}: {error}"
+            ) from None
         if (len(model.inputs), len(model.outputs)) != (len(inputs), len(outputs)):
             raise InputError(
                 f"{reference.model}: has {len(model.inputs)} inputs and {len(model.outputs)} "

@@ -61,13 +61,14 @@ def _refuse_inputs(out: Path, scenario: Scenario) -> None:
             )
 
 
-def clear_report(out: Path, scenario: Scenario | None) -> None:
+def clear_report(out: Path, scenario: Scenario) -> None:
     """Removes an earlier run's files, so that they cannot be taken for this run's."""
-    if scenario:
-        _refuse_inputs(out, scenario)
     require_folder(out)
-    for name in _REPORT_FILES:
-        (out / name).unlink(missing_ok=True)
+    pinned = scenario.baseline.report if scenario.baseline else None
+    for path in (out / name for name in _REPORT_FILES):
+        if not pinned or path.resolve() != pinned.resolve():
+            path.unlink(missing_ok=True)
+    _refuse_inputs(out, scenario)
     for marker in list(out.glob(f"*/{_CASE_MARKER}")):
         for path in [found for pattern in _CASE_FILES for found in marker.parent.glob(pattern)]:
             remove_tree(path)

@@ -35,7 +35,7 @@ def _heading(deployment: Deployment) -> None:
         say(views.EMULATED, "yellow")
 
 
-def show_changes(changes: list[Change]) -> None:
+def _show_changes(changes: list[Change]) -> None:
     for change in changes:
         say(f"{change.action} {change.path}", "cyan")
         if change.details:
@@ -44,7 +44,7 @@ def show_changes(changes: list[Change]) -> None:
 
 def show_plan(plan: Plan) -> None:
     _heading(plan)
-    show_changes(plan.changes)
+    _show_changes(plan.changes)
     if not plan.changes:
         say("No changes: what is installed matches the scenario.")
     for opp in plan.opps:

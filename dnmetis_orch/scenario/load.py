@@ -44,22 +44,6 @@ def scenario_from(values: dict[str, Any], origin: str) -> Scenario:
     return _check(Document(values), origin, origin, {}, {})
 
 
-def _without_empty_keys(values: Any, depth: int = 0) -> Any:
-    """`opps:` with every entry commented out means no packages, but `min:` alone is a mistake."""
-    if isinstance(values, list):
-        return [_without_empty_keys(item, depth) for item in values]
-    if not isinstance(values, dict) or depth > 1:
-        return values
-    optional = (
-        ("vars", "opps", "datasets", "models", "baseline") if depth == 0 else ("atc", "targets")
-    )
-    return {
-        key: _without_empty_keys(value, depth + 1) if key == "models" else value
-        for key, value in values.items()
-        if value is not None or key not in optional
-    }
-
-
 def _blanks(value: Any, path: tuple[str | int, ...] = ()) -> list[Problem]:
     """A key left without a value would silently switch a gate or a pin off."""
     if value is None:
@@ -81,9 +65,12 @@ def _check(
     overrides: Mapping[str, str],
     context: dict[str, Any],
 ) -> Scenario:
-    written = _without_empty_keys(document.value)
-    # Top-level `x-` keys exist only to hold anchors.
-    written = {key: value for key, value in written.items() if not key.startswith("x-")}
+    # `x-` keys exist only to hold anchors, and `opps:` with every entry commented out is harmless.
+    written = {
+        key: value
+        for key, value in document.value.items()
+        if not key.startswith("x-") and not (value is None and key in ("vars", "opps", "datasets"))
+    }
     declared = written.pop("vars") if isinstance(written.get("vars"), dict) else {}
     variables = Variables(declared, overrides)
     values = {"name": name.lstrip("."), **variables.substitute(written)}

@@ -180,7 +180,7 @@ class Model(Section):
             _flag_values, json_schema_input_type=dict[str, str | float | bool | list[Any]]
         ),
     ] = {}
-    """`atc`'s own flags, without the dashes."""
+    """`atc`'s own flags, without the dashes. An ONNX model's free batch needs no `input_shape`."""
     batch: Annotated[
         list[Annotated[Batch, shorthand("size", int | Batch)]], one_or_more(int | list[int | Batch])
     ] = []

@@ -74,6 +74,8 @@ def reword(error: ErrorDetails, document: Any) -> Problem:
     if kind == "literal_error":
         choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return Problem(path, f"cannot be {shown}; {suggestion(str(given), choices)}")
+    if kind == "model_type" and location[-2:-1] == ("targets",):
+        return Problem(path, f"needs a direction, such as {{min: {given}}} or {{max: {given}}}")
     if kind == "value_error":
         return Problem(path, str(context["error"]))
     if kind.endswith(("_type", "_parsing")) and (expected := _EXPECTED.get(kind.split("_")[0])):

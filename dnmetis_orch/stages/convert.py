@@ -42,7 +42,7 @@ class Converter:
                 "--convert-only on a host with the full toolkit, and use the .om that it exports"
             )
         self._case, self._packages, self._atc = case, packages, toolkit.atc
-        self._inputs = inputs = atc_inputs(case.model.path, case.model.atc, base)
+        self._inputs = inputs = atc_inputs(case, base)
         # CANN loads these from every vendor folder, listed or not.
         passes = sorted(toolkit.vendors.glob("*/custom_fusion_passes/*.so"))
         ours = {placed.wanted.root for placed in packages.survey.placed}
@@ -51,7 +51,7 @@ class Converter:
             packages.survey.vendors,
             [hash_path(p) for p in passes if p.parents[1] not in ours],
         ]
-        self._record = Conversion(
+        self.record = Conversion(
             key=digest_of([inputs.model_sha256, inputs.identity, soc, compiler, vendors]),
             source=case.model.path.name,
             source_sha256=inputs.model_sha256,
@@ -63,14 +63,14 @@ class Converter:
             declared=len(ours),
             operators=[o for o in packages.operators if o.soc == soc_directory(soc)],
         )
-        self._base, self.key = base, self._record.key
-        self._om = entry_folder(self.key) / "model.om"
+        self._base = base
+        self._om = entry_folder(self.record.key) / "model.om"
 
     def cached(self) -> Converted | None:
         with suppress(InputError):  # a damaged entry is converted again
             if stored := read_record(self._om):
                 return Converted(
-                    self._om, self._record.model_copy(update={"files": stored.files}), fresh=False
+                    self._om, self.record.model_copy(update={"files": stored.files}), fresh=False
                 )
         return None
 
@@ -86,7 +86,7 @@ class Converter:
             log.info(
                 "converting %s with %s",
                 self._case.name,
-                some(v for v, _ in self._record.vendors) or "built-in operators",
+                some(v for v, _ in self.record.vendors) or "built-in operators",
             )
             work = entry.with_suffix(".work")
             try:
@@ -101,17 +101,14 @@ class Converter:
         produced = run_atc(
             self._atc,
             self._inputs,
-            self._record.soc,
+            self.record.soc,
             environment,
             work,
             atc_log,
             model.convert_timeout,
             children,
         )
-        if (
-            not self._packages.is_intact
-            or atc_inputs(model.path, model.atc, self._base) != self._inputs
-        ):
+        if not self._packages.is_intact or atc_inputs(self._case, self._base) != self._inputs:
             raise RunError("the model or an installed package changed while atc ran; run again")
 
         entry = self._om.parent
@@ -126,6 +123,6 @@ class Converter:
         produced.rename(self._om)
         if (work / "weight").exists():
             (work / "weight").rename(entry / "weight")
-        record = self._record.model_copy(update={"files": files})
+        record = self.record.model_copy(update={"files": files})
         write_record(self._om, record)  # last: it is what makes the entry count
         return Converted(self._om, record, fresh=True)

@@ -202,6 +202,8 @@ def _warnings(packages: Packages) -> list[str]:
             f"dropped the inherited {CUSTOM_OPP_PATH}={inherited}; list its packages in opps"
         )
     for placed in packages.survey.placed:
+        if not placed.wanted.package.op_types:
+            notes.append(f"{placed.wanted.package.source} lists no operator in any ops-info file")
         if not placed.installed.matches_package:
             notes.append(
                 f"if_exists: keep leaves {placed.wanted.root} with other contents than its package"

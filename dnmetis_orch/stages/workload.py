@@ -81,7 +81,7 @@ def _check_model(case: Case, scenario: Scenario) -> None:
     if not case.model.path.exists():
         raise InputError(f"{case.model.path}: no such model file")
     if case.needs_conversion:
-        atc_inputs(case.model.path, case.model.atc, scenario.base)
+        atc_inputs(case, scenario.base)
     elif case.backend.is_acl:
         check_compiled(case.model.path)
 

@@ -140,6 +140,20 @@ def test_an_operator_that_nobody_provides_fails_the_conversion(project):
     assert "is its package in opps" in case.error
 
 
+def test_input_shapes_are_supplied_or_checked_before_any_change(project):
+    model = make_onnx(project / "m.onnx", "g (float[n,3] x) => (float[n,3] y) { y = Neg (x) }")
+    assert project.case(model, batch=4).batch == 4
+    for options, expected in [
+        ({"atc": {"input_shape": "X:1,3"}}, 'no input "X", .* did you mean "x"'),
+        ({"atc": {"input_shape": "x:1,3"}, "batch": 4}, "batch is 4, but atc.input_shape gives 1"),
+    ]:
+        with pytest.raises(InputError, match=expected):
+            project.case(model, **options)
+    make_onnx(model, "g (float[n,k] x) => (float[n,k] y) { y = Neg (x) }")
+    with pytest.raises(InputError, match="has the free shape"):
+        project.case(model)
+
+
 def test_a_vendor_beats_the_runtimes_own_kernel(project):
     package = make_vendor(project / "v", ops=["Relu"], body=times(5))
     model = make_onnx(project / "m.onnx", "g (float[1,2] x) => (float[1,2] y) { y = Relu (x) }")

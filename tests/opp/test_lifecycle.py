@@ -212,6 +212,7 @@ def test_expect_operators(project):
     for case, (_, _, status, message) in zip(report.cases, rows, strict=True):
         assert (case.status, message in case.targets[0].message) == (status, True)
     assert report.exit_code == 1
+    assert project.plan().notes[0] == "m1 will fail operator:Scale: a comes first"
     assert (
         judge_operators({"Scale": "a"}, report.cases[0].conversion, None)[0].status
         == "inconclusive"

@@ -96,6 +96,8 @@ MODEL = "models: [{path: m.onnx, %s}]"
         (MODEL % "atc: {soc_version: X}", "use toolkit.soc"),
         (MODEL % "targets: {top1: {min: 0.5}}", "give the model a dataset"),
         (MODEL % "targets: {cosine_min: {min: 0.5}}", "needs a reference"),
+        (MODEL % "targets: {throughput: 9}", "such as {min: 9}"),
+        (MODEL % "targets: ", "has no value"),
         (MODEL % "targets: {throughput: {}}", "needs min, max or max_regression"),
         (MODEL % "targets: {throughput: {min: 1, max: }}", "has no value"),
         (MODEL % "targets: {throughput: {min: .nan}}", "write a number"),

@@ -49,6 +49,7 @@ class Cluster:
             "DNMETIS_NODE_STATE": home / "state",
             "DNMETIS_LOCK_DIR": home / "locks",
             "DNMETIS_EMULATOR_DEVICES": str(devices),
+            "DNMETIS_EMULATOR_SOC": "Ascend310P3",
         }
         command = [
             *(
