@@ -24,7 +24,6 @@ from dnmetis_orch.tensors.spec import Array, Shape, TensorSpec, is_float
 
 _CROP_FORMAT = 1
 _MOST_THREADS = 32
-_RUN = 8  # images for each hand-over between threads
 
 
 def _keep_freed_memory() -> None:
@@ -97,12 +96,14 @@ class ImageFeed(Feed):
     def _decoded(self) -> Generator[Array, None, None]:
         crop, root, names = Cropper(self._dataset), str(self._dataset.path), self._index.names
         threads = min(usable_cores(), _MOST_THREADS)
+        run = _MOST_THREADS // threads  # images for each hand-over; bounds those in flight
         pending: deque[Future[list[Array]]] = deque()
         _keep_freed_memory()
-        pool = ThreadPoolExecutor(threads)
+        # At a lower priority, so that they never push aside the thread that feeds the device.
+        pool = ThreadPoolExecutor(threads, initializer=os.nice, initargs=(5,))
         try:
-            for start in range(0, len(names), _RUN):
-                paths = [os.path.join(root, name) for name in names[start : start + _RUN]]
+            for start in range(0, len(names), run):
+                paths = [os.path.join(root, name) for name in names[start : start + run]]
                 pending.append(pool.submit(list, map(crop, paths)))
                 if len(pending) > 2 * threads:
                     yield from pending.popleft().result()

@@ -1,5 +1,7 @@
 """`expect_operators`: was this vendor the first candidate when the model was compiled?"""
 
+import difflib
+
 from dnmetis_orch.base.errors import some
 from dnmetis_orch.results import Conversion, TargetResult, Verdict
 
@@ -12,10 +14,10 @@ def _outcome(
     first = {o.engine: o.vendor for o in conversion.operators if o.op_type == op_type}
     if vendor not in (first.values() or ["built-in"]):
         winners = " and ".join(sorted(set(first.values())))
-        return (
-            "failed",
-            f"{winners} comes first" if first else f"no package provides it for {conversion.soc}",
-        )
+        near = difflib.get_close_matches(op_type, [o.op_type for o in conversion.operators], n=1)
+        hint = f'; did you mean "{near[0]}"?' if near else ""
+        nobody = f"no package provides it for {conversion.soc}{hint}"
+        return "failed", f"{winners} comes first" if first else nobody
     if compiled is None:
         return "inconclusive", f"{vendor} comes first, but the .om does not list its operators"
     if op_type not in compiled:
