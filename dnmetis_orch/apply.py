@@ -16,8 +16,9 @@ from dnmetis_orch.report.files import clear_report, refuse_foreign_folders, writ
 from dnmetis_orch.results import CaseResult, Narrowing, Plan, PlannedCase, Report, worst
 from dnmetis_orch.scenario.load import ScenarioError
 from dnmetis_orch.scenario.root import Scenario
+from dnmetis_orch.stages.provision import open_site
 from dnmetis_orch.stages.settings import Settings
-from dnmetis_orch.stages.site import Site, open_site
+from dnmetis_orch.stages.site import Site
 from dnmetis_orch.stages.state import open_state
 from dnmetis_orch.stages.workload import Workload, check_workload, read_report
 

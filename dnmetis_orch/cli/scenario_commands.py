@@ -186,7 +186,7 @@ def env(**arguments: Any) -> None:
     Example: eval "$(dnmetis env training.yaml)"
     """
     from dnmetis_orch.base.digests import read_only_caches
-    from dnmetis_orch.stages.site import shell_site
+    from dnmetis_orch.stages.provision import shell_site
 
     with read_only_caches(), ExitStack() as held:
         site, environment = shell_site(*_load(**arguments), held, write=False)
@@ -211,7 +211,7 @@ def execute(command: tuple[str, ...], **arguments: Any) -> int:
     Example: dnmetis exec training.yaml -- python train.py
     """
     from dnmetis_orch.report.views import EMULATED
-    from dnmetis_orch.stages.site import shell_site
+    from dnmetis_orch.stages.provision import shell_site
 
     with ExitStack() as held:
         site, environment = shell_site(*_load(**arguments), held, write=True)

@@ -20,8 +20,9 @@ from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.stages.case import CaseRun, Run
 from dnmetis_orch.stages.convert import Converter, entry_folder
 from dnmetis_orch.stages.local import require_intact, take_device
+from dnmetis_orch.stages.provision import device_soc, open_site
 from dnmetis_orch.stages.settings import Settings
-from dnmetis_orch.stages.site import Site, device_soc, open_site
+from dnmetis_orch.stages.site import Site
 from dnmetis_orch.stages.state import open_state
 from dnmetis_orch.stages.workload import Workload, check_workload
 

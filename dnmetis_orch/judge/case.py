@@ -47,6 +47,7 @@ def pinned_standard(ours: CaseResult, pinned: Report) -> Standard:
     changed = {key for key, value in theirs.conditions.items() if ours.conditions.get(key) != value}
     differences = (
         (theirs.status == "error", "ended in an error"),
+        (pinned.error is not None, "is from a run that ended in an error"),
         (theirs.status == "converted", "was only converted"),
         (theirs.backend != ours.backend, f"was measured on the backend {theirs.backend}"),
         ("backend" in changed, "was measured with other backend options"),

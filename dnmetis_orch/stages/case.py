@@ -34,11 +34,11 @@ from dnmetis_orch.measure.job import Job
 from dnmetis_orch.measure.sampling import Side, sample_alone, sample_in_turns
 from dnmetis_orch.measure.worker import start_worker
 from dnmetis_orch.report.files import make_case_folder
-from dnmetis_orch.results import CaseResult, Conversion, worst
+from dnmetis_orch.results import CaseResult, worst
 from dnmetis_orch.scenario.cases import Case
 from dnmetis_orch.stages.convert import Converter
 from dnmetis_orch.stages.export import check_compiled, export, withdraw_export
-from dnmetis_orch.stages.findings import conditions_of, worst_samples
+from dnmetis_orch.stages.findings import conditions_of, weigh_origin, worst_samples
 from dnmetis_orch.stages.settings import Settings
 from dnmetis_orch.stages.site import Packages, Site
 from dnmetis_orch.stages.workload import Workload
@@ -126,7 +126,7 @@ class CaseRun:
             result.targets = judge_operators(
                 case.model.expect_operators, result.conversion, op_types
             )
-            self._weigh_origin(model, result.conversion)
+            weigh_origin(model, result, site)
         placed = [each for packages in site.package_sets for each in packages.survey.placed]
         if kept := [p.installed.vendor for p in placed if not p.installed.matches_package]:
             result.inconclusive.append(
@@ -173,42 +173,13 @@ class CaseRun:
         self.result.soc = site.devices.soc
         return True
 
-    def _weigh_origin(self, model: Path, record: Conversion | None) -> None:
-        site, result = self._run.site, self.result
-        declared = (
-            [(p.installed.vendor, p.installed.digest) for p in site.packages.survey.placed]
-            if site.packages
-            else []
-        )
-        soc = (
-            record.soc if record else read_om(model).soc if model.suffix.lower() == ".om" else None
-        )
-        if soc and result.soc and soc != result.soc:
-            result.notes.append(f"{model.name} was converted for {soc}, and runs on {result.soc}")
-        if record and record.cann_version != (site.toolkit and site.toolkit.version):
-            result.notes.append(f"{model.name} was converted with CANN {record.cann_version}")
-        if declared and record is None:
-            result.notes.append(
-                f"{model.name} keeps the kernels it was converted with, whatever opps installs"
-            )
-        elif record and record.vendors and not declared:
-            built_with = some(vendor for vendor, _ in record.vendors)
-            result.notes.append(f"{model.name} was converted with {built_with}; opps declares none")
-        elif record and record.vendors[: record.declared] != declared:
-            result.inconclusive.append(
-                f"{model.name} was converted with other packages, or in another order, than opps "
-                "declares; export it again"
-            )
-
     def measure(self, device: int, lock: Lock) -> None:
         case, run = self.case, self._run
         log.info("measuring %s", case.name)
         self.result.device = device
         self.result.notes += prepare_acl_json(case.backend, run.base)
-        if case.backend.is_acl and (level := os.environ.get("ASCEND_GLOBAL_LOG_LEVEL")) in (
-            "0",
-            "1",
-        ):
+        level = os.environ.get("ASCEND_GLOBAL_LOG_LEVEL")
+        if case.backend.is_acl and level in ("0", "1"):
             self.result.notes.append(f"ASCEND_GLOBAL_LOG_LEVEL={level} distorts timings")
         libraries = run.site.toolkit.libraries if run.site.toolkit else ()
         job = Job(case, case.model.path, device, libraries, self._index, self.folder)
@@ -262,13 +233,9 @@ class CaseRun:
         generated = [self.case.model.fill, ours.input_shapes]
         result.dataset_digest = self._index.digest if self._index else digest_of(generated)
         result.conditions = conditions_of(self.case)
-        standard = (
-            live_standard(baseline)
-            if baseline
-            else pinned_standard(result, pinned)
-            if pinned
-            else Standard({})
-        )
+        standard = pinned_standard(result, pinned) if pinned else Standard({})
+        if baseline:
+            standard = live_standard(baseline)
         if baseline and self._index:
             pairs = zip(self._index.names, ours.predictions, baseline.predictions, strict=False)
             result.changed_predictions = [name for name, new, old in pairs if new != old]

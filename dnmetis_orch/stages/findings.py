@@ -1,11 +1,16 @@
 """What a case's result says beyond its figures."""
 
+from pathlib import Path
+
 from dnmetis_orch.base.digests import digest_of, hash_path
+from dnmetis_orch.base.errors import some
+from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.data.index import Index
 from dnmetis_orch.judge.evidence import Evidence
-from dnmetis_orch.results import WorstSample
+from dnmetis_orch.results import CaseResult, WorstSample
 from dnmetis_orch.scenario.cases import Case
 from dnmetis_orch.scenario.datasets import ImageDataset
+from dnmetis_orch.stages.site import Site
 
 _MOST_SHOWN = 12
 
@@ -51,3 +56,28 @@ def worst_samples(
         WorstSample(sample=name, why=why, image=str(folder / name) if folder else None)
         for name, why in shown
     ]
+
+
+def weigh_origin(model: Path, result: CaseResult, site: Site) -> None:
+    """For an `.om` made elsewhere: how what went into it differs from what is here."""
+    record, placed = result.conversion, site.packages.survey.placed if site.packages else []
+    declared = [(each.installed.vendor, each.installed.digest) for each in placed]
+    soc = record.soc if record else None
+    if record is None and model.suffix.lower() == ".om":
+        soc = read_om(model).soc
+    if soc and result.soc and soc != result.soc:
+        result.notes.append(f"{model.name} was converted for {soc}, and runs on {result.soc}")
+    if record and record.cann_version != result.cann_version:
+        result.notes.append(f"{model.name} was converted with CANN {record.cann_version}")
+    if declared and record is None:
+        result.notes.append(
+            f"{model.name} keeps the kernels it was converted with, whatever opps installs"
+        )
+    elif record and record.vendors and not declared:
+        built_with = some(vendor for vendor, _ in record.vendors)
+        result.notes.append(f"{model.name} was converted with {built_with}; opps declares none")
+    elif record and record.vendors[: record.declared] != declared:
+        result.inconclusive.append(
+            f"{model.name} was converted with other packages, or in another order, than opps "
+            "declares; export it again"
+        )

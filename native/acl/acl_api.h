@@ -1,5 +1,5 @@
 // Our own declarations of the part of AscendCL that dnmetis uses, so that building needs no CANN.
-// The backend takes only their types; the emulator defines them.
+// The backend takes only their types, and resolves the functions at run time.
 #pragma once
 
 #include <cstddef>

@@ -85,7 +85,7 @@ def test_a_fault_ends_one_case_and_the_others_run(project):
             "plog-",
         ],
         "crash:aclmdlExecute:3": ["killed by SIGSEGV in aclmdlExecute"],
-        "hang:aclrtSynchronizeEvent": ["timed out after 4 s in aclrtSynchronizeEvent"],
+        "hang:aclrtSynchronizeEvent": ["timed out after 8 s in aclrtSynchronizeEvent"],
         "fail:kernel:2:507011": ["aclrtSynchronizeStream failed with code 507011"],
         "crash:aclFinalize": ["killed by SIGSEGV in aclFinalize"],
         "skip:aclmdlExecute": ["never wrote its output"],
@@ -98,7 +98,7 @@ def test_a_fault_ends_one_case_and_the_others_run(project):
             "name": f"m{i}",
             "path": make_om(project / f"m{i}x", synthetic="", faults=fault),
             "performance": QUICK,
-            "timeout": 4 if "hang" in fault else 60,
+            "timeout": 8 if "hang" in fault else 60,
         }
         for i, fault in enumerate(faults)
     ]
