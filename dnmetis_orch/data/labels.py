@@ -3,12 +3,15 @@
 import csv
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.text import readings
 
-_LABEL = re.compile(r"[+-]?\d{1,18}(?:[.,]0*)?")
+_NUMBER = re.compile(r"[+-]?[0-9]{1,18}(?:[.,][0-9]{0,30})?(?:[eE]\+?[0-9]{1,2})?")
+_NAME_COLUMNS = ("file", "filename", "file_name", "name", "image", "path", "sample")
+_LABEL_COLUMNS = ("label", "class", "class_id", "target")
 _PADDING = " \t,;\u00a0\u3000\uff0c"
 _MOST_TITLE_ROWS = 5
 
@@ -26,16 +29,41 @@ def _split(line: str) -> tuple[str, str]:
     return _unquoted(name.rstrip(_PADDING)).replace("\\", "/").removeprefix("./"), _unquoted(label)
 
 
+def _whole_number(text: str) -> int | None:
+    value = Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+    return int(value) if value is not None and value == int(value) else None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
+    except csv.Error:
+        return []
+
+
+def _splitter_for(header: str) -> Callable[[str], tuple[str, str]] | None:
+    """For a header that says which columns to take, where they are not simply the only two."""
+    for delimiter in ",;\t":
+        columns = [cell.lower() for cell in _cells(header, delimiter)]
+        found = [
+            [i for i, c in enumerate(columns) if c in known]
+            for known in (_NAME_COLUMNS, _LABEL_COLUMNS)
+        ]
+        if [len(each) for each in found] == [1, 1] and (found != [[0], [1]] or any(columns[2:])):
+            break
+    else:
+        return None
+
+    def split(line: str) -> tuple[str, str]:
+        cells = _cells(line, delimiter) + [""] * len(columns)
+        return cells[found[0][0]].replace("\\", "/"), cells[found[1][0]]
+
+    return split
+
+
 def _names_a_sample(line: str, find: Callable[[str], str | None]) -> bool:
     starts = (line[: found.start()] for found in re.finditer(f"[{_PADDING}]", line[:1024]))
-    try:
-        fields = [
-            field
-            for delimiter in ",;\t "
-            for field in next(csv.reader([line], delimiter=delimiter))
-        ]
-    except csv.Error:
-        fields = []
+    fields = [cell for delimiter in ",;\t " for cell in _cells(line, delimiter)]
     return any(
         find(_unquoted(name).replace("\\", "/")) for name in (line, *starts, *fields) if name
     )
@@ -63,25 +91,27 @@ def _parse(
     first_seen: dict[str, int] = {}
     skipped: list[int] = []
     repeated: list[int] = []
+    split: Callable[[str], tuple[str, str]] = _split
     for number, raw in enumerate(text.split("\n"), start=1):
         if not (line := raw.strip(_PADDING)):
             continue
-        name, label = _split(line)
+        name, label = split(line if split is _split else raw)
+        value = _whole_number(label)
         sample = find(name) if name else None
         if sample is None and not _names_a_sample(line, find):
             # "photo.jpg 3" is a missing sample, even on the first line.
-            like_data = _LABEL.fullmatch(label) and (re.search(r"\.\w+$", name) or " " not in name)
+            like_data = value is not None and (re.search(r"\.\w+$", name) or " " not in name)
             if line.startswith("#"):
                 continue
             if not labels and not like_data and len(skipped) < _MOST_TITLE_ROWS:
                 skipped.append(number)
+                split = _splitter_for(raw) or split
                 continue
             raise InputError(f'{path}:{number}: the dataset has no sample "{name}"')
-        if sample is None or not _LABEL.fullmatch(label):
+        if sample is None or value is None:
             raise InputError(
                 f'{path}:{number}: expected a name and then one whole number, not "{line[:200]}"'
             )
-        value = int(re.split("[.,]", label)[0])
         if labels.setdefault(sample, value) != value:
             raise InputError(
                 f"{path}:{number}: {sample} has the label {value} here, but {labels[sample]} on "

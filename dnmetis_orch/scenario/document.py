@@ -1,5 +1,6 @@
 """YAML text to plain values, remembering the line of each."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -92,6 +93,12 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     source = [*text.split("\n"), ""][index]
     if "\t" in source[: len(source) - len(source.lstrip())]:
         return Unreadable(index + 1, "a tab in the indentation; YAML indents with spaces only")
+    if re.search("[\u00a0\u3000\uff1a]", text.split("\n")[max(index - 1, 0)] + source):
+        return Unreadable(
+            index + 1,
+            "a non-breaking space or a full-width space or colon is on or just above "
+            "this line; retype it",
+        )
     if "${" in source and "flow" in (error.context or ""):
         return Unreadable(index + 1, 'inside {...} or [...], a ${var} needs quotes: "${var}"')
     if "escape" in (error.problem or "") or "hexdecimal" in (error.problem or ""):

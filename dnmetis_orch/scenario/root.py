@@ -24,7 +24,6 @@ from dnmetis_orch.scenario.fields import (
     one_or_more,
     resolve,
     shorthand,
-    typed,
 )
 from dnmetis_orch.scenario.models import Backend, BackendChoice, Model
 
@@ -130,7 +129,7 @@ class Origin:
 
 
 class Scenario(Section):
-    version: Annotated[Literal[1], BeforeValidator(typed)] = 1
+    version: Annotated[Literal[1], BeforeValidator(lambda v: 1 if v == "1" else v)] = 1
     """Of the scenario format."""
     name: Name
     """Default: the file's stem. Scenarios that state the same name own the same packages."""

@@ -59,6 +59,14 @@ def test_a_doubtful_line_is_named_and_never_skipped(tmp_path, text, expected):
         read(tmp_path, text.encode())
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["Label,File\n20,a.jpg", ",image,label,note\n0,a.jpg,20,7", "a.jpg 2.000000000000000000e+01"],
+)
+def test_named_columns_and_numpys_numbers(tmp_path, text):
+    assert read(tmp_path, text.encode())[0] == {"a.jpg": 20}
+
+
 def test_damage_gives_only_our_own_errors(tmp_path):
     generator, refused = random.Random(3), 0
     pieces = [

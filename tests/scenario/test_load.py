@@ -76,6 +76,7 @@ MODEL = "models: [{path: m.onnx, %s}]"
             "s.yaml:2: inside {...} or [...], a ${var} needs quotes",
         ),
         ('opps: [{package: "C:\\path"}]', "backslash"),
+        ("name\uff1aa\nopps: []", "full-width"),
         ("name: a\x01", "control character"),
         ("vars: {data: x}\nname: ${dta}", 'did you mean "data"'),
         ("name: ${env:NO_SUCH_VARIABLE}", "NO_SUCH_VARIABLE is not set"),
@@ -158,6 +159,7 @@ models:
 
 TYPED = """\
 # 夜间测试
+version: "1"
 name: 夜间
 x-common: &common {dataset: no, performance: no}
 toolkit: {path: EMULATED, version: 8.10}
