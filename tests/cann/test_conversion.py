@@ -182,7 +182,7 @@ def test_an_export_runs_on_a_host_without_atc_and_is_checked(project, monkeypatc
     shutil.copytree(project.out / "models", project / "shipped")
     (home / "bin/atc").unlink()
 
-    def run(path="shipped/m.om", packages=(package, second)):
+    def run(path="shipped/m.om", packages=(package, second), **model):
         scenario = {"toolkit": home, "opps": [{"package": each} for each in packages]}
         return project.case(
             path,
@@ -190,6 +190,7 @@ def test_an_export_runs_on_a_host_without_atc_and_is_checked(project, monkeypatc
             save_outputs=True,
             expect_operators={"Scale": "v"},
             scenario=scenario,
+            **model,
         )
 
     case = run()
@@ -198,7 +199,7 @@ def test_an_export_runs_on_a_host_without_atc_and_is_checked(project, monkeypatc
         "m.onnx",
         [[2, 4]],
     )
-    assert "--convert-only" in run("m.onnx").error
+    assert "--convert-only" in run("m.onnx", atc=flags).error
     assert run(packages=[package]).status == "inconclusive"
     assert "converted with v, w; opps declares none" in run(packages=[]).notes[0]
     make_vendor(package, body=times(3))

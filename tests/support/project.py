@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -60,11 +62,22 @@ class Project:
             [*DNMETIS, *map(str, arguments)], capture_output=True, text=True, **options
         )
 
+    @contextmanager
     def start(self, *arguments):
-        command = [*DNMETIS, *map(str, arguments)]
-        return subprocess.Popen(
-            command, cwd=self.root, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
+        with subprocess.Popen(
+            [*DNMETIS, *map(str, arguments)],
+            cwd=self.root,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            # A shell's background job ignores Ctrl-C, and would hand that down.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            try:
+                yield process
+            except BaseException:
+                process.kill()
+                raise
 
     def report(self):
         return json.loads((self.out / "report.json").read_text())
