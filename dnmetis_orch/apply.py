@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from dnmetis_orch.base.digests import read_only_caches
-from dnmetis_orch.base.errors import InputError, RunError, explain_os_error
+from dnmetis_orch.base.errors import InputError, RunError, explain
 from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.text import read_text
@@ -90,7 +90,7 @@ def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Repo
                 worst(case.status for case in report.cases) if report.cases else "deployed"
             )
         except (RunError, OSError) as error:
-            report.error = explain_os_error(error) if isinstance(error, OSError) else str(error)
+            report.error = explain(error)
         except KeyboardInterrupt:
             report.error, interrupted = "interrupted", True
 

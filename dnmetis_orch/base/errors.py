@@ -25,6 +25,10 @@ def explain_os_error(error: OSError) -> str:
     return f"{error.filename}: {cause}" if error.filename else cause
 
 
+def explain(error: DnmetisError | OSError) -> str:
+    return explain_os_error(error) if isinstance(error, OSError) else str(error)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The nearest of `known`, or all of them where none is near."""
     choices = sorted(known)

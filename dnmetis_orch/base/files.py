@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError
 
+LFS_POINTER = b"version https://git-lfs"
 CACHES = {
     "om": "converted models",
     "crops": "decoded images",
@@ -83,9 +84,13 @@ def writable(directory: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
+def _nearest_existing(path: Path) -> Path:
+    return next(folder for folder in (path, *path.parents) if os.path.exists(folder))
+
+
 def can_write(path: Path) -> bool:
     """Whether we could write in this directory, or create it."""
-    existing = next(folder for folder in (path, *path.parents) if os.path.exists(folder))
+    existing = _nearest_existing(path)
     if os.access(existing, os.W_OK | os.X_OK):
         return True
     return existing.stat().st_uid == os.geteuid() and not os.statvfs(existing).f_flag & os.ST_RDONLY
@@ -93,7 +98,7 @@ def can_write(path: Path) -> bool:
 
 def require_folder(path: Path) -> None:
     """For a folder that the user named, which need not exist yet."""
-    existing = next(folder for folder in (path, *path.parents) if os.path.exists(folder))
+    existing = _nearest_existing(path)
     if not existing.is_dir() or not can_write(path):
         why = "is not writable" if existing.is_dir() else "is a file"
         raise InputError(f"cannot write to {path}: {existing} {why}; choose another folder")

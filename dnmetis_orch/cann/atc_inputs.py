@@ -10,6 +10,7 @@ from typing import Any
 
 from dnmetis_orch.base.digests import hash_path, recall, remember
 from dnmetis_orch.base.errors import InputError, suggestion
+from dnmetis_orch.base.files import LFS_POINTER
 from dnmetis_orch.scenario.cases import Case
 from dnmetis_orch.scenario.fields import resolve
 
@@ -70,7 +71,7 @@ def _read_external_locations(model: Path) -> list[str]:
     if model.stat().st_size == 0:
         raise InputError(f"{model}: the file is empty")
     with model.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
-        if contents[:23] == b"version https://git-lfs":
+        if contents[: len(LFS_POINTER)] == LFS_POINTER:
             raise InputError(f"{model}: a Git LFS pointer, not a model; run git lfs pull")
         if contents.find(b"location") < 0:
             return []

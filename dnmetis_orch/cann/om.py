@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from dnmetis_orch.base.errors import InputError, explain_os_error
+from dnmetis_orch.base.files import LFS_POINTER
 
 MAGIC = b"IMOD"
 HEADER_SIZE = 256
@@ -17,7 +18,7 @@ _FLOW, _BUNDLE = 3, 5
 _GEAR_INPUT = "ascend_mbatch_shape_data"
 _LOOKALIKES = (
     (b"PK\x03\x04", "a zip file: an .om2, or a PyTorch checkpoint"),
-    (b"version https://git-lfs", "a Git LFS pointer; run git lfs pull"),
+    (LFS_POINTER, "a Git LFS pointer; run git lfs pull"),
     (b"\x08", "probably an ONNX model; give it the extension .onnx"),
 )
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.files import LFS_POINTER
 from dnmetis_orch.opp.runfile import archives_in
 from dnmetis_orch.opp.tree import leaves_root, walk
 
@@ -29,7 +30,7 @@ _UNSUPPORTED = {
     b"\x28\xb5\x2f\xfd": "zstd-compressed; repack it with gzip",
     b"PK\x03\x04": "a zip file; unpack it and name the runfile inside",
     b"<": "an HTML or XML page, not a package; download it again",
-    b"version https://git-lfs": "a Git LFS pointer; run git lfs pull",
+    LFS_POINTER: "a Git LFS pointer; run git lfs pull",
 }
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from dnmetis_orch import __version__
 from dnmetis_orch.base.digests import digest_of
-from dnmetis_orch.base.errors import DnmetisError, RunError, explain_os_error, some
+from dnmetis_orch.base.errors import DnmetisError, RunError, explain, some
 from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.progress import log
@@ -78,7 +78,7 @@ class CaseRun:
             yield
         except (DnmetisError, OSError) as error:
             self._models = []
-            message = explain_os_error(error) if isinstance(error, OSError) else str(error)
+            message = explain(error)
             beyond = next((line for line in message.splitlines() if CANNOT_EMULATE in line), None)
             if beyond and self.result.emulated:
                 self.result.inconclusive.append(
