@@ -17,6 +17,8 @@ from dnmetis_orch.base.files import cache_dir, write_atomically
 
 CLOCK_TICK_NS = 20_000_000  # twice the longest tick with which Linux stamps files
 _COARSE_TICK_NS = 2_000_000_000
+_QUICK_FILE_SECONDS = 40e-6
+_RUN = 64  # files for each hand-over to a thread
 
 _may_write = ContextVar("may_write", default=True)
 
@@ -102,12 +104,22 @@ def hash_files(
 
 
 def _hash_all(paths: list[str], algorithm: Callable[[], Any]) -> list[str]:
+    """On threads only once files prove slow: a quick one costs less than handing over the GIL."""
+    digests: list[str] = []
+    started = time.perf_counter()
+    for path in paths:
+        if time.perf_counter() - started > _QUICK_FILE_SECONDS * (len(digests) + _RUN):
+            break
+        digests.append(hash_file(path, algorithm))
+    else:
+        return digests
+
     from concurrent.futures import ThreadPoolExecutor
 
-    runs = [paths[start : start + 64] for start in range(0, len(paths), 64)]
+    runs = [paths[start : start + _RUN] for start in range(len(digests), len(paths), _RUN)]
     with ThreadPoolExecutor(usable_cores()) as pool:
         hashed = pool.map(lambda run: [hash_file(path, algorithm) for path in run], runs)
-        return [digest for run in hashed for digest in run]
+        return digests + [digest for run in hashed for digest in run]
 
 
 def seed_hashes(root: str, written: list[tuple[os.stat_result, str]]) -> None:

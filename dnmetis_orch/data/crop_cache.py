@@ -5,7 +5,7 @@ Read with plain reads, not mapped, so that the process's memory stays flat.
 
 import os
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from math import prod
 from pathlib import Path
@@ -16,6 +16,10 @@ from dnmetis_orch.base.digests import digest_of
 from dnmetis_orch.base.errors import InputError, RunError
 from dnmetis_orch.base.files import cache_dir, read_if_present, unique_name
 from dnmetis_orch.tensors.spec import Array, Shape
+
+# Takes a position in the dataset and the crops from there on, in any order and from any thread.
+Store = Callable[[int, list[Array]], None]
+Decode = Callable[[Store | None], Generator[Array, None, None]]
 
 _ABANDONED_AFTER_SECONDS = 3600
 _WRITTEN_OUT_AFTER_SECONDS = 60
@@ -56,8 +60,8 @@ class CropCache:
         self._count, self._shape = count, shape
         self._size = count * prod(shape)
 
-    def through(self, decoded: Iterable[Array]) -> Generator[Array, None, None]:
-        """The crops: from the cache if they are there, else from `decoded`, and then stored.
+    def through(self, decode: Decode) -> Generator[Array, None, None]:
+        """The crops: from the cache if they are there, else from `decode`, and then stored.
 
         Each array is valid only until the next is taken.
         """
@@ -68,11 +72,11 @@ class CropCache:
         try:
             file = (self._path if self._path.exists() else self._durable).open("rb", buffering=0)
         except OSError:
-            yield from self._store(decoded)
+            yield from self._store(decode)
             return
         with file:
             if os.fstat(file.fileno()).st_size != self._size:
-                yield from self._store(decoded)
+                yield from self._store(decode)
                 return
             with suppress(OSError):
                 os.utime(self._durable)
@@ -82,23 +86,29 @@ class CropCache:
                     raise RunError(f"{file.name} changed while it was being read; run again")
                 yield crop
 
-    def _store(self, decoded: Iterable[Array]) -> Generator[Array, None, None]:
+    def _store(self, decode: Decode) -> Generator[Array, None, None]:
         unfinished = self._path.with_name(f"{unique_name()}.tmp")
-        file, written = None, 0
+        file = None
         if self._size <= _limit_bytes():
             with suppress(OSError):  # a cache that cannot be written only costs time
                 unfinished.parent.mkdir(parents=True, exist_ok=True)
                 _make_room(unfinished.parent, _limit_bytes() - self._size)
                 file = unfinished.open("wb", buffering=0)
+        if file is None:
+            yield from decode(None)
+            return
+        written: list[int] = []
+
+        def store(position: int, crops: list[Array]) -> None:
+            with suppress(OSError):
+                offset = position * prod(self._shape)
+                written.append(os.pwritev(file.fileno(), [c.data for c in crops], offset))
+
         try:
-            for crop in decoded:
-                with suppress(OSError):
-                    written += file.write(crop.data) if file else 0
-                yield crop
-            if file and written == self._size:
+            with file:
+                yield from decode(store)
+            if sum(written) == self._size:
                 with suppress(OSError):
                     unfinished.replace(self._path)
         finally:
-            if file:
-                file.close()
-                unfinished.unlink(missing_ok=True)
+            unfinished.unlink(missing_ok=True)

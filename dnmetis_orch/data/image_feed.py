@@ -14,7 +14,7 @@ from dnmetis_orch import _core
 from dnmetis_orch.base.callables import call_user_code
 from dnmetis_orch.base.digests import digest_of, usable_cores
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.data.crop_cache import CropCache
+from dnmetis_orch.data.crop_cache import CropCache, Store
 from dnmetis_orch.data.feed import Feed, Sample
 from dnmetis_orch.data.index import Index
 from dnmetis_orch.data.pixels import Cropper, crop_size, library_version
@@ -93,18 +93,28 @@ class ImageFeed(Feed):
         self._channels = dataset.channels
         self._fitting: dict[Shape, list[Shape]] = {}
 
-    def _decoded(self) -> Generator[Array, None, None]:
+    def _decoded(self, store: Store | None) -> Generator[Array, None, None]:
         crop, root, names = Cropper(self._dataset), str(self._dataset.path), self._index.names
         threads = min(usable_cores(), _MOST_THREADS)
-        run = _MOST_THREADS // threads  # images for each hand-over; bounds those in flight
+        longest = _MOST_THREADS // threads  # images for each hand-over; bounds those in flight
         pending: deque[Future[list[Array]]] = deque()
+
+        def decode_run(start: int, stop: int) -> list[Array]:
+            crops = [crop(os.path.join(root, name)) for name in names[start:stop]]
+            if store:
+                store(start, crops)  # one large write costs the kernel less than many small ones
+            return crops
+
         _keep_freed_memory()
         # At a lower priority, so that they never push aside the thread that feeds the device.
         pool = ThreadPoolExecutor(threads, initializer=os.nice, initargs=(5,))
         try:
-            for start in range(0, len(names), run):
-                paths = [os.path.join(root, name) for name in names[start : start + run]]
-                pending.append(pool.submit(list, map(crop, paths)))
+            start = 0
+            while left := len(names) - start:
+                # Shorter towards the end, so that the threads finish together.
+                stop = start + max(1, min(longest, left // (2 * threads)))
+                pending.append(pool.submit(decode_run, start, stop))
+                start = stop
                 if len(pending) > 2 * threads:
                     yield from pending.popleft().result()
             while pending:
@@ -113,7 +123,7 @@ class ImageFeed(Feed):
             pool.shutdown(cancel_futures=True)
 
     def samples(self) -> Generator[Sample, None, None]:
-        dataset, crops = self._dataset, self._decoded()
+        dataset, crops = self._dataset, self._decoded(None)
         if size := crop_size(dataset):
             steps = [step.model_dump() for step in dataset.preprocess if not step.normalize]
             key = [
@@ -125,7 +135,7 @@ class ImageFeed(Feed):
             ]
             crops = CropCache(
                 digest_of(key), len(self._index.names), (*size, self._channels)
-            ).through(crops)
+            ).through(self._decoded)
         with closing(crops):
             for position, crop in enumerate(crops):
                 if crop.shape not in self._fitting:

@@ -10,6 +10,7 @@ from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.text import readings
 
 _NUMBER = re.compile(r"[+-]?[0-9]{1,18}(?:[.,][0-9]{0,30})?(?:[eE]\+?[0-9]{1,2})?")
+_DECIMAL_COMMA = re.compile(r"(.*)[;\t](\d+,0+)")
 _NAME_COLUMNS = ("file", "filename", "file_name", "name", "image", "path", "sample")
 _LABEL_COLUMNS = ("label", "class", "class_id", "target")
 _PADDING = " \t,;\u00a0\u3000\uff0c"
@@ -23,7 +24,7 @@ def _unquoted(text: str) -> str:
 
 def _split(line: str) -> tuple[str, str]:
     """The label comes last, so a name may hold spaces and separators."""
-    decimal_comma = re.fullmatch(r"(.*)[;\t](\d+,0+)", line)
+    decimal_comma = _DECIMAL_COMMA.fullmatch(line) if "," in line else None
     cut = decimal_comma.end(1) if decimal_comma else max(map(line.rfind, _PADDING))
     name, label = (line[:cut], line[cut + 1 :]) if cut >= 0 else (line, "")
     return _unquoted(name.rstrip(_PADDING)).replace("\\", "/").removeprefix("./"), _unquoted(label)

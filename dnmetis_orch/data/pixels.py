@@ -53,6 +53,13 @@ class _OpenCv:
         cv2.setNumThreads(0)  # images are already spread over the cores
         self._cv, self._mode = cv2, cv2.IMREAD_GRAYSCALE if color == "gray" else cv2.IMREAD_COLOR
         self._reversed = color == "rgb"
+        self._methods = {
+            "nearest": cv2.INTER_NEAREST,
+            "bilinear": cv2.INTER_LINEAR,
+            "bicubic": cv2.INTER_CUBIC,
+            "area": cv2.INTER_AREA,
+            "lanczos": cv2.INTER_LANCZOS4,
+        }
 
     def decode(self, raw: bytes) -> Any:
         # OpenCV fills the rest of a cut-off JPEG with grey, and says nothing.
@@ -67,9 +74,7 @@ class _OpenCv:
         return image.shape[0], image.shape[1]
 
     def resize(self, image: Any, size: Size, interpolation: str) -> Any:
-        name = {"bilinear": "LINEAR", "bicubic": "CUBIC", "lanczos": "LANCZOS4"}
-        method = getattr(self._cv, f"INTER_{name.get(interpolation, interpolation.upper())}")
-        return self._cv.resize(image, size[::-1], interpolation=method)
+        return self._cv.resize(image, size[::-1], interpolation=self._methods[interpolation])
 
     def crop_offset(self, excess: int) -> int:
         return excess // 2
@@ -89,8 +94,8 @@ def _resized(step: Resize, size: Size) -> Size:
 
 def _centred(image: Array, size: Size, fill: int, crop_offset: Callable[[int], int]) -> Array:
     """Crops what is too long, and pads what is too short."""
-    excess = [have - want for have, want in zip(image.shape[:2], size, strict=True)]
-    top, left = (crop_offset(max(extra, 0)) for extra in excess)
+    excess = image.shape[0] - size[0], image.shape[1] - size[1]
+    top, left = crop_offset(max(excess[0], 0)), crop_offset(max(excess[1], 0))
     image = image[top : top + size[0], left : left + size[1]]
     if min(excess) >= 0:
         return image
@@ -108,7 +113,7 @@ class Cropper:
     def __call__(self, path: str) -> Array:
         library = self._library
         try:
-            with open(path, "rb") as file:
+            with open(path, "rb", buffering=0) as file:
                 raw = file.read()
         except OSError as error:
             raise InputError(explain_os_error(error)) from None
@@ -125,7 +130,10 @@ class Cropper:
                 image = _centred(np.asarray(image), step.center_crop, 0, library.crop_offset)
             elif step.letterbox:
                 image = self._letterbox(image, step.letterbox)
-        return np.ascontiguousarray(library.in_channel_order(np.atleast_3d(np.asarray(image))))
+        pixels = np.asarray(image)
+        return np.ascontiguousarray(
+            library.in_channel_order(pixels) if pixels.ndim == 3 else pixels[..., None]
+        )
 
     def _letterbox(self, image: Any, step: Letterbox) -> Array:
         height, width = self._library.size(image)

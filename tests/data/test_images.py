@@ -1,6 +1,8 @@
 import csv
 import io
+import resource
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -112,6 +114,46 @@ def test_the_cache_follows_files_and_steps_and_stays_bounded(tmp_path, own_cache
         (result,) = tensors(folder, preprocess=[{"center_crop": side}])
         assert np.array_equal(result, np.full((1, 3, side, side), level))
         assert 0 < sum(path.stat().st_size for path in own_cache.glob("crops/*")) <= 100
+
+
+@pytest.mark.parametrize("room", [0, 1000, 99 * 48 - 1])
+def test_a_cache_that_runs_out_of_room_costs_only_time(tmp_path, own_cache, room):
+    (folder := tmp_path / "images").mkdir()
+    for level in range(99):
+        Image.new("L", (4, 4), level).save(folder / f"{level:02}.bmp")
+
+    def levels():
+        return [t.mean() for t in tensors(folder, preprocess=[{"center_crop": 4}])]
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        without_room = levels()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(own_cache.glob("crops/*")) == []
+    assert without_room == levels() == levels() == list(range(99))
+
+
+@LIBRARIES
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic", "area", "lanczos"])
+def test_each_interpolation_is_the_librarys_own(tmp_path, library, interpolation):
+    pixels = np.random.default_rng(0).integers(0, 256, (20, 20), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    theirs = {
+        "nearest": (Image.NEAREST, cv2.INTER_NEAREST),
+        "bilinear": (Image.BILINEAR, cv2.INTER_LINEAR),
+        "bicubic": (Image.BICUBIC, cv2.INTER_CUBIC),
+        "area": (Image.BOX, cv2.INTER_AREA),
+        "lanczos": (Image.LANCZOS, cv2.INTER_LANCZOS4),
+    }[interpolation]
+    expected = {
+        "pillow": Image.fromarray(pixels).resize((7, 7), theirs[0]),
+        "opencv": cv2.resize(pixels, (7, 7), interpolation=theirs[1]),
+    }
+    steps = [{"resize": {"size": 7, "interpolation": interpolation}}]
+    (ours,) = tensors(tmp_path, (1, 1, 7, 7), library=library, color="gray", preprocess=steps)
+    assert np.array_equal(ours[0, 0], expected[library])
 
 
 def test_no_file_in_a_class_folder_is_skipped_for_its_name(tmp_path):
