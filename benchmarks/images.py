@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import cv2
@@ -98,19 +99,28 @@ def speed(project: Project) -> None:
         )
         assert Bench(job, 0, lambda *_: None).accuracy().samples == COUNT
 
-    def first_run() -> float:
+    def first_run(work: Any = accuracy_pass, idle_seconds: float = 0) -> float:
         shutil.rmtree(os.environ["DNMETIS_CACHE"], ignore_errors=True)
         os.sync()
-        return rate(accuracy_pass)
+        time.sleep(idle_seconds)
+        return rate(work)
 
     def on_all_cores() -> None:
         with ThreadPoolExecutor(usable_cores()) as pool:
             list(pool.map(lambda path: decode_and_resize(path).shape, paths))
 
-    ours, bare = in_turns(11, first_run, lambda: rate(on_all_cores))
+    def on_all_cores_and_written() -> None:
+        (cache := Path(os.environ["DNMETIS_CACHE"])).mkdir()
+        with ThreadPoolExecutor(usable_cores()) as pool, (cache / "bare").open("wb") as file:
+            for image in pool.map(decode_and_resize, paths):
+                file.write(image.ravel()[: 224 * 224 * 3].data)
+
+    # Each round against its neighbour, since the machine's speed drifts by more than the margin.
+    pairs = [(first_run(), rate(on_all_cores)) for _ in range(31)]
+    ours, bare = map(median, zip(*pairs, strict=True))
     show(
         "first run, % of bare decode-and-resize",
-        100 * ours / bare,
+        100 * median(ours / bare for ours, bare in pairs),
         f"{ours:.0f} against {bare:.0f} images/s",
         least=90,
     )
@@ -124,6 +134,21 @@ def speed(project: Project) -> None:
         ours / plain,
         f"{ours:.0f} against {plain:.0f} images/s",
         least=20,
+    )
+
+    # A hypervisor may take back memory that lies free for two seconds, and any write then pays to
+    # fault it in again.
+    ours, written, bare = in_turns(
+        7,
+        lambda: first_run(idle_seconds=4),
+        lambda: first_run(on_all_cores_and_written, idle_seconds=4),
+        lambda: rate(on_all_cores),
+    )
+    show(
+        "first run after idling, % of bare decode-and-resize that writes as many bytes",
+        100 * ours / written,
+        f"{ours:.0f} against {written:.0f} images/s; {100 * ours / bare:.0f}% of one that does not",
+        least=90,
     )
 
     feed = ImageFeed(
