@@ -21,7 +21,7 @@ import numpy as np
 from dnmetis_orch.base.digests import usable_cores
 from dnmetis_orch.base.files import bundled
 from dnmetis_orch.data.image_feed import ImageFeed
-from dnmetis_orch.data.index import index_dataset
+from dnmetis_orch.data.indexing import index_dataset
 from dnmetis_orch.measure.bench import Bench
 from dnmetis_orch.measure.job import Job
 from dnmetis_orch.scenario.cases import cases_of

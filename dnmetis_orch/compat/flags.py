@@ -9,7 +9,7 @@ from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.cann.atc_inputs import input_shape_flag
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.compat.config import POLICY, read_config
-from dnmetis_orch.data.index import tensor_files_in
+from dnmetis_orch.data.tensor_index import tensor_files_in
 from dnmetis_orch.scenario.datasets import IMAGENET_NORMALIZE
 
 Values = dict[str, Any]

@@ -9,7 +9,7 @@ import numpy as np
 
 from dnmetis_orch.base.files import write_atomically
 from dnmetis_orch.data.feed import GeneratedFeed
-from dnmetis_orch.data.index import index_dataset
+from dnmetis_orch.data.indexing import index_dataset
 from dnmetis_orch.data.outputs import output_path
 from dnmetis_orch.results import CaseResult
 from dnmetis_orch.scenario.root import Scenario

@@ -12,7 +12,8 @@ from dnmetis_orch.cann.atc_inputs import input_shape_flag
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.cann.soc import TYPICAL_SOCS, soc_directory
 from dnmetis_orch.cann.toolkit import find_toolkit
-from dnmetis_orch.data.index import images_under, tensor_files_in
+from dnmetis_orch.data.image_index import images_under
+from dnmetis_orch.data.tensor_index import tensor_files_in
 from dnmetis_orch.opp.package import Package, find_package, read_package
 from dnmetis_orch.scenario.datasets import IMAGENET_NORMALIZE
 from dnmetis_orch.scenario.write import as_written

@@ -122,7 +122,7 @@ def check_workload(scenario: Scenario, settings: Settings, *, with_data: bool) -
     workload = Workload(_select(cases_of(scenario), settings.only))
     if not workload.cases:
         return workload
-    from dnmetis_orch.data.index import index_dataset
+    from dnmetis_orch.data.indexing import index_dataset
     from dnmetis_orch.measure.choice import check_backend
 
     problems: list[str] = []

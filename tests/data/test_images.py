@@ -9,7 +9,7 @@ from PIL import Image
 
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.data import image_feed
-from dnmetis_orch.data.index import index_dataset
+from dnmetis_orch.data.indexing import index_dataset
 from dnmetis_orch.scenario.datasets import ImageDataset
 from dnmetis_orch.tensors.spec import TensorSpec
 

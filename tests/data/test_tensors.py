@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.data.index import index_dataset
+from dnmetis_orch.data.indexing import index_dataset
 from dnmetis_orch.data.tensor_feed import TensorFeed, fitted
 from dnmetis_orch.scenario.datasets import TensorDataset
 from dnmetis_orch.tensors.spec import TensorSpec
