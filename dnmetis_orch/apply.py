@@ -12,7 +12,12 @@ from dnmetis_orch.base.errors import InputError, RunError, explain
 from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.text import read_text
-from dnmetis_orch.report.files import clear_report, refuse_foreign_folders, write_report
+from dnmetis_orch.report.files import (
+    clear_report,
+    read_report,
+    refuse_foreign_folders,
+    write_report,
+)
 from dnmetis_orch.results import CaseResult, Narrowing, Plan, PlannedCase, Report, worst
 from dnmetis_orch.scenario.load import ScenarioError
 from dnmetis_orch.scenario.root import Scenario
@@ -20,7 +25,7 @@ from dnmetis_orch.stages.provision import open_site
 from dnmetis_orch.stages.settings import Settings
 from dnmetis_orch.stages.site import Site
 from dnmetis_orch.stages.state import open_state
-from dnmetis_orch.stages.workload import Workload, check_workload, read_report
+from dnmetis_orch.stages.workload import Workload, check_workload
 
 
 class Interruption(KeyboardInterrupt):

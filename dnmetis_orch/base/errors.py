@@ -1,7 +1,8 @@
 """The errors that users see as a message, not as a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class DnmetisError(Exception):
@@ -27,6 +28,21 @@ def explain_os_error(error: OSError) -> str:
 
 def explain(error: DnmetisError | OSError) -> str:
     return explain_os_error(error) if isinstance(error, OSError) else str(error)
+
+
+@contextmanager
+def collecting(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        problems.append(str(error))
+    except OSError as error:
+        problems.append(explain_os_error(error))
+
+
+def raise_together(problems: list[str]) -> None:
+    if problems:
+        raise InputError("\n".join(dict.fromkeys(problems)))
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from dnmetis_orch.base.console import say
-from dnmetis_orch.cli.scenario_commands import parse_pairs
+from dnmetis_orch.cli.arguments import PATH, parse_pairs
 
 
 @click.group()
@@ -29,7 +29,7 @@ def include_dir() -> None:
 
 @backend.command()
 @click.argument("library")
-@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("model", type=PATH)
 @click.option(
     "--option",
     "options",

@@ -7,17 +7,18 @@ from pathlib import Path
 import click
 
 from dnmetis_orch.base.console import say
+from dnmetis_orch.cli.arguments import PATH
 
 
 @click.command()
-@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("path", type=PATH)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def inspect(path: Path, as_json: bool) -> None:
     """Describe an operator package or an .om, without running it.
 
     Example: dnmetis inspect custom_opp_ubuntu_aarch64.run
     """
-    from dnmetis_orch.stages.describe import inspect_path
+    from dnmetis_orch.stages.inspection import inspect_path
 
     facts = inspect_path(path)
     if as_json:
@@ -39,7 +40,7 @@ def doctor(toolkit: str) -> int:
 
     Example: dnmetis doctor
     """
-    from dnmetis_orch.stages.describe import diagnose
+    from dnmetis_orch.stages.doctor import diagnose
 
     status = 0
     for level, text in diagnose(toolkit if toolkit == "auto" else os.path.abspath(toolkit)):

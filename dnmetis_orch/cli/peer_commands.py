@@ -8,13 +8,13 @@ import click
 
 from dnmetis_orch.base.console import say
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.cli.scenario_commands import apply_and_show, options
+from dnmetis_orch.cli.arguments import PATH, options
+from dnmetis_orch.cli.scenario_commands import apply_and_show
 
 if TYPE_CHECKING:
     from dnmetis_orch.scenario.root import Scenario
     from dnmetis_orch.stages.settings import Settings
 
-_PATH = click.Path(path_type=Path)
 _POSITIVE = click.IntRange(min=1)
 _HEADER = "# Written by dnmetis --save-scenario. Remove this line to protect your edits.\n"
 
@@ -34,10 +34,10 @@ _ours = options(
     ),
     click.option("--emulate", is_flag=True, help="Use the emulated toolkit."),
     click.option(
-        "--opp", multiple=True, type=_PATH, help="An operator package. The first given wins."
+        "--opp", multiple=True, type=PATH, help="An operator package. The first given wins."
     ),
     click.option(
-        "--save-scenario", type=_PATH, help="Also write the scenario that these flags stand for."
+        "--save-scenario", type=PATH, help="Also write the scenario that these flags stand for."
     ),
     click.option(
         "--out", type=click.Path(file_okay=False), help="The folder for dnmetis's own report."
@@ -78,10 +78,10 @@ def _split(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 @click.command(cls=_PeerCommand)
-@click.option("--model", required=True, type=_PATH, help="An .om, or a model for atc.")
+@click.option("--model", required=True, type=PATH, help="An .om, or a model for atc.")
 @click.option(
     "--dataset_path",
-    type=_PATH,
+    type=PATH,
     default="./datasets/imagenet_10",
     show_default=True,
     help="Images, with val_map.txt.",
@@ -106,7 +106,7 @@ def _split(flags: dict[str, Any]) -> dict[str, Any]:
     help="The input's type. Default: the model's.",
 )
 @click.option(
-    "--cfg_path", type=_PATH, help="Default: ./backend_cfg/built-in_config.txt, if it exists."
+    "--cfg_path", type=PATH, help="Default: ./backend_cfg/built-in_config.txt, if it exists."
 )
 @click.option("--no-speed", is_flag=True, help="Skip timing.")
 @_ours
@@ -128,9 +128,9 @@ def run(no_speed: bool, **flags: Any) -> int:
 
 
 @click.command(cls=_PeerCommand)
-@click.option("--model", "-m", required=True, type=_PATH, help="An .om, or a model for atc.")
+@click.option("--model", "-m", required=True, type=PATH, help="An .om, or a model for atc.")
 @click.option("--input", "-i", help="Files, or a folder for each input, with commas between.")
-@click.option("--output", "-o", type=_PATH, help="Where to put the output folder and its summary.")
+@click.option("--output", "-o", type=PATH, help="Where to put the output folder and its summary.")
 @click.option("--output_dirname", help="The output folder's name. Default: the time.")
 @click.option(
     "--outfmt",

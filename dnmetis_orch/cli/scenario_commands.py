@@ -2,38 +2,21 @@
 
 import os
 import signal
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dnmetis_orch.base.console import say
 from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.cli.arguments import PATH, options, parse_pairs
 from dnmetis_orch.cli.output import end_progress, fail
 
 if TYPE_CHECKING:
     from dnmetis_orch.results import Report
     from dnmetis_orch.scenario.root import Scenario
     from dnmetis_orch.stages.settings import Settings
-
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-
-def parse_pairs(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    if wrong := [pair for pair in pairs if "=" not in pair]:
-        raise click.BadParameter(f"write NAME=VALUE, not {wrong[0]}")
-    return dict(pair.split("=", 1) for pair in pairs)
-
-
-def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
 
 
 _common = options(
@@ -52,7 +35,7 @@ _common = options(
     ),
 )
 _scenario = options(
-    click.argument("file", type=click.Path(path_type=Path)),
+    click.argument("file", type=PATH),
     _common,
     click.option(
         "--emulate", is_flag=True, help="Use the emulated toolkit, whatever the scenario says."
@@ -77,7 +60,7 @@ def _load(file: Path, variables: dict[str, str], **flags: Any) -> "tuple[Scenari
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("files", nargs=-1, required=True, type=PATH)
 @_common
 def validate(files: tuple[Path, ...], variables: dict[str, str], state_dir: str | None) -> int:
     """Check scenarios. Needs no toolkit, device or data.

@@ -6,17 +6,16 @@ from pathlib import Path
 import click
 
 from dnmetis_orch.base.console import say
-
-_PATH = click.Path(path_type=Path)
+from dnmetis_orch.cli.arguments import PATH
 
 
 @click.command()
-@click.argument("file", type=_PATH, required=False)
-@click.option("--model", type=_PATH, help="An ONNX model, an .om, or another model for atc.")
+@click.argument("file", type=PATH, required=False)
+@click.option("--model", type=PATH, help="An ONNX model, an .om, or another model for atc.")
 @click.option(
-    "--opp", "opps", type=_PATH, multiple=True, help="An operator package. The first given wins."
+    "--opp", "opps", type=PATH, multiple=True, help="An operator package. The first given wins."
 )
-@click.option("--dataset", type=_PATH, help="A folder of images or tensors, or a stacked .npy.")
+@click.option("--dataset", type=PATH, help="A folder of images or tensors, or a stacked .npy.")
 @click.option(
     "--example", is_flag=True, help="Write the quickstart, with its model, packages and images."
 )

@@ -1,12 +1,16 @@
 """The report folder, which may also hold files that are not ours."""
 
+import json
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.files import remove_tree, require_folder, write_atomically
 from dnmetis_orch.base.templates import render
+from dnmetis_orch.base.text import read_text
 from dnmetis_orch.report import views
 from dnmetis_orch.report.junit import junit_xml
 from dnmetis_orch.results import Report
@@ -78,7 +82,7 @@ def clear_report(out: Path, scenario: Scenario) -> None:
             remove_tree(marker.parent)
 
 
-def figures_for(report: Report, out: Path) -> object:
+def _figures_for(report: Report, out: Path) -> object:
     if not any(case.timed_runs or case.worst_samples for case in report.cases):
         return None  # and a deployment need not import a plotting library
     from dnmetis_orch.report.figures import Figures
@@ -92,9 +96,24 @@ def write_report(report: Report, out: Path) -> None:
         "junit.xml": junit_xml(report),
         "summary.md": render("summary.md", report=report, views=views),
         "report.html": render(
-            "report.html", report=report, views=views, figures=figures_for(report, out)
+            "report.html", report=report, views=views, figures=_figures_for(report, out)
         ),
         "report.json": views.as_json(report),
     }
     for name, text in texts.items():
         write_atomically(out / name, text.encode(errors="backslashreplace"))
+
+
+def read_report(path: Path) -> Report:
+    try:
+        stored = json.loads(read_text(path, []))
+        if isinstance(stored, dict) and stored.get("version", 1) != 1:
+            raise InputError(f"{path}: a version {stored['version']} report; upgrade dnmetis")
+        return Report.model_validate(stored)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(
+            f"{path}: not a dnmetis report: {'.'.join(map(str, first['loc']))}: {first['msg']}"
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid JSON: {error}") from None

@@ -9,7 +9,7 @@ from contextvars import copy_context
 from pathlib import Path
 
 from dnmetis_orch.base.digests import usable_cores
-from dnmetis_orch.base.errors import RunError
+from dnmetis_orch.base.errors import RunError, collecting, raise_together
 from dnmetis_orch.cann.devices import probe
 from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH, Environment
 from dnmetis_orch.cann.toolkit import Toolkit, check_version, find_toolkit
@@ -31,7 +31,6 @@ from dnmetis_orch.stages.state import (
     owner_of,
     save_trees,
 )
-from dnmetis_orch.stages.workload import collecting, raise_together
 
 ReadPackages = list[tuple[Opp, Package]]
 

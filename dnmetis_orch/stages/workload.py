@@ -1,18 +1,11 @@
 """The cases to run, with every file that they name checked before anything is changed."""
 
 import fnmatch
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
-
 from dnmetis_orch.base.callables import source_file
-from dnmetis_orch.base.errors import InputError, explain_os_error, some
-from dnmetis_orch.base.text import read_text
+from dnmetis_orch.base.errors import InputError, collecting, raise_together, some
 from dnmetis_orch.results import Report
 from dnmetis_orch.scenario.cases import Case, cases_of
 from dnmetis_orch.scenario.root import Scenario
@@ -30,21 +23,6 @@ class Workload:
     notes: list[str] = field(default_factory=list)
 
 
-@contextmanager
-def collecting(problems: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        problems.append(str(error))
-    except OSError as error:
-        problems.append(explain_os_error(error))
-
-
-def raise_together(problems: list[str]) -> None:
-    if problems:
-        raise InputError("\n".join(dict.fromkeys(problems)))
-
-
 def _select(cases: list[Case], patterns: tuple[str, ...]) -> list[Case]:
     def matches(case: Case, pattern: str) -> bool:
         return any(
@@ -57,21 +35,6 @@ def _select(cases: list[Case], patterns: tuple[str, ...]) -> list[Case]:
             names = some((case.name for case in cases), 12) or "none"
             raise InputError(f"--only {pattern} matches no case; the cases are: {names}")
     return [case for case in cases if not patterns or any(matches(case, p) for p in patterns)]
-
-
-def read_report(path: Path) -> Report:
-    try:
-        stored = json.loads(read_text(path, []))
-        if isinstance(stored, dict) and stored.get("version", 1) != 1:
-            raise InputError(f"{path}: a version {stored['version']} report; upgrade dnmetis")
-        return Report.model_validate(stored)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(
-            f"{path}: not a dnmetis report: {'.'.join(map(str, first['loc']))}: {first['msg']}"
-        ) from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid JSON: {error}") from None
 
 
 def _check_model(case: Case, scenario: Scenario) -> None:

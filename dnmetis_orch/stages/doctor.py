@@ -1,61 +1,19 @@
-"""What `inspect` and `doctor` find."""
+"""What `doctor` finds on this host."""
 
 import glob
 import os
 import platform
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 from dnmetis_orch.base.errors import RunError
 from dnmetis_orch.cann.devices import VISIBLE_DEVICES, probe
 from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH
-from dnmetis_orch.cann.om import HOST_LIBRARIES, MAGIC, read_om
 from dnmetis_orch.cann.toolkit import Toolkit, driver_version, find_toolkit
 from dnmetis_orch.opp.books import Owner
 from dnmetis_orch.opp.config_ini import is_unambiguous
 from dnmetis_orch.opp.observe import observe_tree
-from dnmetis_orch.opp.package import find_package, read_package
 
 Finding = tuple[str, str]  # ok, warning or missing; and the text
-
-
-def _is_om(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(4) == MAGIC
-
-
-def inspect_path(path: Path) -> dict[str, Any]:
-    if path.suffix.lower() == ".om" or _is_om(path):
-        om = read_om(path)
-        return {
-            "kind": "om",
-            "name": om.name,
-            "soc": om.soc,
-            "op_types": om.op_types,
-            "inputs": om.inputs,
-            "dynamic": om.dynamic,
-            "host_code": any(partition.kind == HOST_LIBRARIES for partition in om.partitions),
-            **{
-                key: om.attributes.get(key)
-                for key in ("atc_version", "atc_cmdline", "host_env_cpu")
-            },
-        }
-    package = read_package(find_package(path.absolute()))
-    glibc = max((needed for _, needed in package.libraries.values()), default=[])
-    return {
-        "kind": "package",
-        "vendor": package.vendor,
-        "arch": ",".join(package.architectures) or None,
-        "op_types": package.op_types,
-        "socs": package.socs,
-        "glibc": ".".join(map(str, glibc)) or None,
-        "compiler_version": package.compiler_version,
-        "files": len(package.files),
-        "sha256": package.sha256,
-    }
 
 
 def _toolkit_findings(toolkit: Toolkit) -> Iterator[Finding]:
