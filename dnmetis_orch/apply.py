@@ -9,7 +9,6 @@ from pathlib import Path
 
 from dnmetis_orch.base.digests import read_only_caches
 from dnmetis_orch.base.errors import InputError, RunError, explain
-from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.text import read_text
 from dnmetis_orch.report.files import (
@@ -24,7 +23,7 @@ from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.stages.provision import open_site
 from dnmetis_orch.stages.settings import Settings
 from dnmetis_orch.stages.site import Site
-from dnmetis_orch.stages.state import open_state
+from dnmetis_orch.stages.state import lock_state
 from dnmetis_orch.stages.workload import Workload, check_workload
 
 
@@ -51,7 +50,7 @@ def plan_scenario(scenario: Scenario, settings: Settings | None = None) -> Plan:
                 name=case.name, conversion="needed" if case.needs_conversion else "none"
             )
             if case.needs_conversion and site.packages and site.socs:
-                converter = Converter(case, case.soc or site.socs[0], site.packages, scenario.base)
+                converter = Converter(case, site, site.packages, scenario.base)
                 planned.conversion = "cached" if converter.cached() else "needed"
                 expected = case.model.expect_operators
                 for target in judge_operators(expected, converter.record, list(expected)):
@@ -74,9 +73,7 @@ def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Repo
     now = datetime.now(UTC).isoformat(timespec="seconds")
     report = Report(status="error", name=scenario.name, started=now, notes=list(scenario.notes))
     report.rerun = settings.command_for(scenario)
-    open_state(state)
-    with Lock(state / "lock", f"scenario {scenario.name}") as lock:
-        lock.acquire(settings.lock_timeout)
+    with lock_state(state, scenario.name, settings.lock_timeout):
         clear_report(out, scenario)
         try:
             with_data = not (settings.convert_only or settings.ray)  # each node reads its own

@@ -9,13 +9,13 @@ Verdict = Literal["passed", "failed", "inconclusive"]
 CaseStatus = Literal[Verdict, "error", "converted"]
 Status = Literal[CaseStatus, "deployed"]
 
-_WORST_FIRST: tuple[CaseStatus, ...] = ("error", "failed", "inconclusive", "converted")
+WORST_FIRST: tuple[CaseStatus, ...] = ("error", "failed", "inconclusive", "converted", "passed")
 _EXIT_CODES = {"failed": 1, "error": 3, "inconclusive": 4}
 
 
 def worst(statuses: Iterable[str]) -> CaseStatus:
     present = set(statuses)
-    return next((status for status in _WORST_FIRST if status in present), "passed")
+    return next((status for status in WORST_FIRST if status in present), "passed")
 
 
 class Result(BaseModel):

@@ -39,25 +39,32 @@ def unique_name() -> str:
     return os.urandom(8).hex()
 
 
-def write_atomically(
-    path: Path, data: bytes, mode: int = 0o644, *, via: Path | None = None, durable: bool = False
-) -> None:
-    """Readers see the old contents or the new. `via` is where the unfinished file may lie."""
+@contextmanager
+def replacing(path: Path, via: Path | None = None) -> Iterator[Path]:
+    """A name to write to, in `via` or beside `path`. Only on success does it become `path`."""
     unfinished = (via or path.parent) / f".{unique_name()}.tmp"
     try:
-        with unfinished.open("wb") as file:
-            file.write(data)
-            os.fchmod(file.fileno(), mode)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
+        yield unfinished
         unfinished.replace(path)
     except OSError as error:
-        error.filename = str(path)
+        if error.filename in (None, str(unfinished)):
+            error.filename = str(path)
         raise
     finally:
         with suppress(OSError):
             unfinished.unlink()
+
+
+def write_atomically(
+    path: Path, data: bytes, mode: int = 0o644, *, via: Path | None = None, durable: bool = False
+) -> None:
+    """Readers see the old contents or the new."""
+    with replacing(path, via) as unfinished, unfinished.open("wb") as file:
+        file.write(data)
+        os.fchmod(file.fileno(), mode)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def read_if_present(path: Path) -> bytes | None:

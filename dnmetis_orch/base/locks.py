@@ -5,7 +5,7 @@ import getpass
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
@@ -59,22 +59,30 @@ class Lock:
         return True
 
     def acquire(
-        self, timeout: float, *, shared: bool = False, check: Callable[[], None] = lambda: None
+        self,
+        timeout: float,
+        *,
+        shared: bool = False,
+        check: Callable[[], None] = lambda: None,
+        setting: str = "--lock-timeout",
     ) -> Self:
-        """`check` is called while waiting, and may raise to give up."""
+        """`check` is called while waiting, and may raise to give up. `setting` gave `timeout`."""
         started, announced = time.monotonic(), False
-        while not self.try_acquire(shared=shared):
-            check()
-            waited = time.monotonic() - started
-            if waited >= timeout:
-                raise RunError(
-                    f"{self.path} is still held after {timeout:g} s by {self.holders()}; "
-                    "wait for it, or raise --lock-timeout"
-                )
-            if waited > 1 and not announced:
-                log.info("waiting for %s, held by %s", self.path, self.holders())
-                announced = True
-            time.sleep(min(0.005 + waited / 10, 0.25))
+        with ExitStack() as on_failure:
+            on_failure.callback(self.release)
+            while not self.try_acquire(shared=shared):
+                check()
+                waited = time.monotonic() - started
+                if waited >= timeout:
+                    raise RunError(
+                        f"{self.path} is still held after {timeout:g} s by {self.holders()}; "
+                        f"wait for it, or raise {setting}"
+                    )
+                if waited > 1 and not announced:
+                    log.info("waiting for %s, held by %s", self.path, self.holders())
+                    announced = True
+                time.sleep(min(0.005 + waited / 10, 0.25))
+            on_failure.pop_all()
         return self
 
     def release(self) -> None:

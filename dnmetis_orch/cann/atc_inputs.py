@@ -11,7 +11,7 @@ from typing import Any
 from dnmetis_orch.base.digests import hash_path, recall, remember
 from dnmetis_orch.base.errors import InputError, suggestion
 from dnmetis_orch.base.files import LFS_POINTER
-from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.scenario.cases import BATCH, Case
 from dnmetis_orch.scenario.fields import resolve
 
 _FRAMEWORKS = {".prototxt": "0", ".air": "1", ".pb": "3", ".onnx": "5"}
@@ -45,6 +45,12 @@ class AtcInputs:
 
 def input_shape_flag(shapes: Mapping[str, Sequence[int]]) -> str:
     return ";".join(f"{name}:{','.join(map(str, dims))}" for name, dims in shapes.items())
+
+
+def dims_by_input(flag: str) -> dict[str, str]:
+    """The reverse of `input_shape_flag`. The dims stay text, since they may be ranges."""
+    entries = (entry.strip().rpartition(":") for entry in flag.split(";") if entry.strip())
+    return {name: dims for name, _, dims in entries}
 
 
 def _external_locations(message: Any) -> Iterator[str]:
@@ -99,9 +105,7 @@ def _shape_flags(case: Case) -> dict[str, str]:
     model, text = case.model.path, case.model.atc.get("input_shape", "")
     if "input_shape_range" in case.model.atc or not (shapes := _declared_shapes(model)):
         return {}
-    given = {
-        name: dims for name, _, dims in (e.strip().rpartition(":") for e in text.split(";")) if name
-    }
+    given = {name: dims for name, dims in dims_by_input(text).items() if name}
     for name in given.keys() - shapes.keys():
         raise InputError(
             f'{model}: has no input "{name}", which atc.input_shape names; '
@@ -110,8 +114,8 @@ def _shape_flags(case: Case) -> dict[str, str]:
     first = given.get(next(iter(shapes)), "").split(",")[0].strip()
     if case.batch and first.isdecimal() and int(first) != case.batch:
         raise InputError(
-            f"{model}: batch is {case.batch}, but atc.input_shape gives {first}; write "
-            f"${{batch}} there"
+            f"{model}: batch is {case.batch}, but atc.input_shape gives {first}; "
+            f"write {BATCH} there"
         )
     free = {
         name: dims

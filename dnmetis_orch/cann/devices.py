@@ -37,8 +37,8 @@ def cann_log_directory(environment: Mapping[str, str]) -> str:
 
 def probe(toolkit: Toolkit) -> Devices:
     """Asks in a process of its own, since this one must never load a vendor's library."""
-    if not toolkit.libraries:
-        return Devices(problem=f"{toolkit.home} has no libascendcl.so, or only a link-time stub")
+    if toolkit.library_problem:
+        return Devices(problem=toolkit.library_problem)
     environment = toolkit.environment.applied_to()
     timeout = float(environment.get("DNMETIS_PROBE_TIMEOUT", 120))
     environment["ASCEND_LOG_DEVICE_FLUSH_TIMEOUT"] = "0"

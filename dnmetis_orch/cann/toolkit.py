@@ -38,6 +38,11 @@ class Toolkit:
         return self.home / "opp"
 
     @property
+    def library_problem(self) -> str | None:
+        missing = f"{self.home} has no libascendcl.so, or only a link-time stub"
+        return None if self.libraries else missing
+
+    @property
     def vendors(self) -> Path:
         return (self.opp / "vendors").resolve()  # one name for it, however `latest` is linked
 
@@ -212,6 +217,6 @@ def toolkit_of_this_process() -> Toolkit:
     """The one that the environment names, which `dnmetis exec` may have made the emulator."""
     named = os.environ.get("ASCEND_HOME_PATH")
     toolkit = find_toolkit(named if named and _is_toolkit(Path(named)) else "auto")
-    if not toolkit.libraries:
-        raise RunError(f"{toolkit.home} has no libascendcl.so, or only a link-time stub")
+    if problem := toolkit.library_problem:
+        raise RunError(problem)
     return toolkit

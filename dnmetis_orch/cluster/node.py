@@ -23,7 +23,7 @@ from dnmetis_orch.stages.local import require_intact, take_device
 from dnmetis_orch.stages.provision import device_soc, open_site
 from dnmetis_orch.stages.settings import Settings
 from dnmetis_orch.stages.site import Site
-from dnmetis_orch.stages.state import open_state
+from dnmetis_orch.stages.state import lock_state
 from dnmetis_orch.stages.workload import Workload, check_workload
 
 Folder = dict[str, bytes]
@@ -90,9 +90,8 @@ class Agent:
         self._held = ExitStack()
 
     def soc(self, scenario: Scenario) -> str | None:
-        open_state(self._state)
-        lock = Lock(self._state / "lock", f"scenario {scenario.name}")
-        self._held.enter_context(lock).acquire(self._settings.lock_timeout)
+        timeout = self._settings.lock_timeout
+        self._held.enter_context(lock_state(self._state, scenario.name, timeout))
         return device_soc(scenario, self._settings)
 
     def missing(self, parcels: dict[str, Parcel]) -> set[str]:
@@ -115,9 +114,7 @@ class Agent:
         open_site(site, scenario, settings, self._held, write=True, cases=workload.cases)
         self._context = Context(site, workload, settings, self._state)
         converters = {
-            case.name: [
-                Converter(case, case.soc or site.socs[0], p, self._state) for p in site.package_sets
-            ]
+            case.name: [Converter(case, site, p, self._state) for p in site.package_sets]
             for case in workload.cases
             if case.needs_conversion and site.toolkit and site.toolkit.atc
         }

@@ -9,7 +9,7 @@ from pathlib import Path
 from dnmetis_orch.base.callables import source_file
 from dnmetis_orch.base.digests import digest_of, hash_file, hash_path
 from dnmetis_orch.base.errors import InputError, RunError
-from dnmetis_orch.base.files import cache_dir, remove_tree, unique_name
+from dnmetis_orch.base.files import cache_dir, remove_tree, replacing, unique_name
 from dnmetis_orch.cann.atc_inputs import atc_inputs, external_data
 from dnmetis_orch.opp.package import find_package
 from dnmetis_orch.opp.tree import DIRECTORY, LINK, Files, scan
@@ -152,16 +152,12 @@ def missing_blobs(parcels: Iterable[Parcel]) -> set[str]:
 
 
 def store_blob(digest: str, parts: Iterable[bytes]) -> None:
-    unfinished = _blob(f"{unique_name()}.tmp")
-    unfinished.parent.mkdir(parents=True, exist_ok=True)
-    try:
+    _blob(digest).parent.mkdir(parents=True, exist_ok=True)
+    with replacing(_blob(digest)) as unfinished:
         with unfinished.open("wb") as file:
             file.writelines(parts)
         if hash_file(unfinished) != digest:
             raise RunError("a file changed while it was being sent; run again")
-        unfinished.replace(_blob(digest))
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 def _unpack(parcel: Parcel) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.cann.atc_inputs import input_shape_flag
+from dnmetis_orch.cann.atc_inputs import dims_by_input, input_shape_flag
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.compat.config import POLICY, read_config
 from dnmetis_orch.data.tensor_index import tensor_files_in
@@ -132,11 +132,6 @@ def _bench_inputs(text: str, model: Path) -> dict[str, Any]:
     }
 
 
-def _named_shapes(flag: str, text: str) -> dict[str, list[int]]:
-    entries = (entry.strip().rpartition(":") for entry in text.split(";") if entry.strip())
-    return {name: _numbers(flag, dims) for name, _, dims in entries}
-
-
 def _bench_shapes(model: Path, batch: int | None, dynamic: dict[str, Any]) -> Values:
     given = {flag: value for flag, value in dynamic.items() if value is not None}
     if len(given) > 1:
@@ -147,7 +142,8 @@ def _bench_shapes(model: Path, batch: int | None, dynamic: dict[str, Any]) -> Va
     if "dymHW" in given:
         entry["image_size"] = _numbers("dymHW", given["dymHW"], 2)
     for flag in given.keys() & {"dymDims", "dymShape"}:
-        entry["shapes"] = _named_shapes(flag, given[flag])
+        named = dims_by_input(given[flag])
+        entry["shapes"] = {name: _numbers(flag, dims) for name, dims in named.items()}
     if _is(model, ".onnx"):
         shapes = {
             n: (size or 1, *s[1:]) if s[:1] == (-1,) else s for n, s in _onnx_inputs(model).items()

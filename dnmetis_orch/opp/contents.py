@@ -48,16 +48,19 @@ class Link:
 Contents = dict[str, File | Link | None]  # None is a directory
 
 
+def _refuse_if_too_large(size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"unpacks to more than the limit of {MOST_BYTES >> 30} GiB")
+
+
 def _decompress(archive: bytes) -> bytes:
     for magic, opener in _DECOMPRESSORS.items():
         if archive.startswith(magic):
             unpacked = io.BytesIO()
             with opener(io.BytesIO(archive)) as stream:
                 while block := stream.read(1 << 22):
-                    if unpacked.write(block) and unpacked.tell() > MOST_BYTES:
-                        raise InputError(
-                            f"unpacks to more than the limit of {MOST_BYTES >> 30} GiB"
-                        )
+                    unpacked.write(block)
+                    _refuse_if_too_large(unpacked.tell())
             return unpacked.getvalue()
     if archive[257:262] != b"ustar":
         guess = next(
@@ -71,8 +74,7 @@ def _decompress(archive: bytes) -> bytes:
         raise InputError(
             guess or "not a runfile, a tar archive (plain, gzip, bzip2, xz) or a folder"
         )
-    if len(archive) > MOST_BYTES:
-        raise InputError(f"unpacks to more than the limit of {MOST_BYTES >> 30} GiB")
+    _refuse_if_too_large(len(archive))
     return archive
 
 

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 from dnmetis_orch.base.console import printable, say
 from dnmetis_orch.base.errors import some
 from dnmetis_orch.report import views
-from dnmetis_orch.results import Change, Deployment, Plan, Report
+from dnmetis_orch.results import WORST_FIRST, Change, Deployment, Plan, Report
 
 if TYPE_CHECKING:
     from rich.table import Table
 
 _COLOURS = {"failed": "red", "error": "red", "inconclusive": "yellow"}
-_WORST_FIRST = ("error", "failed", "inconclusive", "converted", "passed")
 _MOST_CASES, _MOST_PROBLEM_LINES, _MOST_NOTES, _MOST_OPERATORS = 8, 16, 5, 3
 
 
@@ -71,7 +70,7 @@ def _case_table(report: Report) -> "Table":
         )
     cases = report.cases
     if len(cases) > _MOST_CASES:
-        cases = sorted(cases, key=lambda case: _WORST_FIRST.index(case.status))[:_MOST_CASES]
+        cases = sorted(cases, key=lambda case: WORST_FIRST.index(case.status))[:_MOST_CASES]
     for case in cases:
         status = Text(case.status, _COLOURS.get(case.status, "green"))
         table.add_row(

@@ -36,9 +36,14 @@ from dnmetis_orch.measure.worker import start_worker
 from dnmetis_orch.report.files import make_case_folder
 from dnmetis_orch.results import CaseResult, worst
 from dnmetis_orch.scenario.cases import Case
-from dnmetis_orch.stages.convert import Converter
+from dnmetis_orch.stages.convert import Converted, Converter
 from dnmetis_orch.stages.export import check_compiled, export, withdraw_export
-from dnmetis_orch.stages.findings import conditions_of, weigh_origin, worst_samples
+from dnmetis_orch.stages.findings import (
+    changed_predictions,
+    conditions_of,
+    weigh_origin,
+    worst_samples,
+)
 from dnmetis_orch.stages.settings import Settings
 from dnmetis_orch.stages.site import Packages, Site
 from dnmetis_orch.stages.workload import Workload
@@ -110,14 +115,9 @@ class CaseRun:
         if self._run.settings.convert_only and case.needs_conversion:
             withdraw_export(exported)
         if case.needs_conversion and site.packages:
-            converted = self._converter(site.packages).convert(
-                self.folder / "atc.log", self._run.children
-            )
-            model, result.conversion, result.converted = (
-                converted.om,
-                converted.record,
-                converted.fresh,
-            )
+            converted = self._convert(site.packages, "atc.log")
+            model, result.conversion = converted.om, converted.record
+            result.converted = converted.fresh
             result.targets = judge_operators(
                 case.model.expect_operators, converted.record, read_om(model).op_types
             )
@@ -142,16 +142,13 @@ class CaseRun:
         if site.baseline and case.needs_conversion:
             self._models.append((self._convert_baseline(site.baseline), site.baseline))
 
-    def _converter(self, packages: Packages) -> Converter:
-        return Converter(
-            self.case, self.case.soc or self._run.site.socs[0], packages, self._run.base
-        )
+    def _convert(self, packages: Packages, log_name: str) -> Converted:
+        converter = Converter(self.case, self._run.site, packages, self._run.base)
+        return converter.convert(self.folder / log_name, self._run.children)
 
     def _convert_baseline(self, packages: Packages) -> Path:
         try:
-            converted = self._converter(packages).convert(
-                self.folder / "baseline-atc.log", self._run.children
-            )
+            converted = self._convert(packages, "baseline-atc.log")
         except RunError as error:
             raise RunError(f"under the baseline's packages: {error}") from None
         if self.result.conversion and converted.record.key == self.result.conversion.key:
@@ -236,10 +233,9 @@ class CaseRun:
         standard = pinned_standard(result, pinned) if pinned else Standard({})
         if baseline:
             standard = live_standard(baseline)
-        if baseline and self._index:
-            pairs = zip(self._index.names, ours.predictions, baseline.predictions, strict=False)
-            result.changed_predictions = [name for name, new, old in pairs if new != old]
-        result.worst_samples = worst_samples(ours, baseline, self._index)
+        changed = changed_predictions(ours, baseline, self._index)
+        result.changed_predictions = list(changed)
+        result.worst_samples = worst_samples(ours, changed, self._index)
         speed: SetAside | None = None
         if settings.no_speed:
             speed = "skipped", "left out by --no-speed"

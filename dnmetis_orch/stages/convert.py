@@ -17,7 +17,7 @@ from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.results import Conversion
 from dnmetis_orch.scenario.cases import Case
 from dnmetis_orch.stages.export import OM, read_record, write_record
-from dnmetis_orch.stages.site import Packages
+from dnmetis_orch.stages.site import Packages, Site
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,14 @@ def entry_folder(key: str) -> Path:
 
 
 class Converter:
-    def __init__(self, case: Case, soc: str, packages: Packages, base: Path) -> None:
-        toolkit = packages.desired.toolkit
+    def __init__(self, case: Case, site: Site, packages: Packages, base: Path) -> None:
+        toolkit, soc = packages.desired.toolkit, case.soc or site.socs[0]
         assert toolkit is not None
         if toolkit.atc is None:
             raise RunError(
                 f"{toolkit.home} has no atc, so it cannot convert {case.model.path.name}. "
-                "Run apply "
-                "--convert-only on a host with the full toolkit, and use the .om that it exports"
+                "Run apply --convert-only on a host with the full toolkit, and use the .om that "
+                "it exports"
             )
         self._case, self._packages, self._atc = case, packages, toolkit.atc
         self._inputs = inputs = atc_inputs(case, base)
@@ -80,7 +80,8 @@ class Converter:
         entry = self._om.parent
         entry.parent.mkdir(parents=True, exist_ok=True)
         with Lock(entry.with_suffix(".lock"), f"converting {self._case.name}") as lock:
-            lock.acquire(self._case.model.convert_timeout, check=children.raise_if_cancelled)
+            timeout = self._case.model.convert_timeout
+            lock.acquire(timeout, check=children.raise_if_cancelled, setting="convert_timeout")
             if found := self.cached():
                 return found
             log.info(

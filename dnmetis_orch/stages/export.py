@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from dnmetis_orch.base.digests import hash_path
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.base.files import read_if_present, unique_name, write_atomically
+from dnmetis_orch.base.files import read_if_present, replacing, write_atomically
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.results import Conversion
 
@@ -65,6 +65,5 @@ def export(om: Path, conversion: Conversion, target: Path) -> None:
     for name in conversion.files:
         destination = _file(target, name)
         destination.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = destination.with_name(f".{unique_name()}.tmp")
-        shutil.copyfile(_file(om, name), unfinished)
-        unfinished.replace(destination)
+        with replacing(destination) as unfinished:
+            shutil.copyfile(_file(om, name), unfinished)

@@ -32,8 +32,21 @@ def conditions_of(case: Case) -> dict[str, str]:
     return {source: digest_of(value)[:16] for source, value in settings.items()}
 
 
-def worst_samples(
+def changed_predictions(
     ours: Evidence, baseline: Evidence | None, index: Index | None
+) -> dict[str, str]:
+    """How each sample's top class differs from the live baseline's, where it does."""
+    if baseline is None or index is None:
+        return {}
+    return {
+        name: f"predicted {new}, and {old} under the baseline"
+        for name, new, old in zip(index.names, ours.predictions, baseline.predictions, strict=False)
+        if new != old
+    }
+
+
+def worst_samples(
+    ours: Evidence, changed: dict[str, str], index: Index | None
 ) -> list[WorstSample]:
     if index is None:
         return []
@@ -41,13 +54,8 @@ def worst_samples(
     for output in ours.agreement.outputs if ours.agreement else ():
         for error, name in output.worst if output.mismatched else ():
             reasons.setdefault(name, f"{output.name} is off by {error:.3g}")
-    changes = zip(
-        index.names, ours.predictions, baseline.predictions if baseline else (), strict=False
-    )
-    for name, new, old in [change for change in changes if change[1] != change[2]][
-        : _MOST_SHOWN // 2
-    ]:
-        reasons.setdefault(name, f"predicted {new}, and {old} under the baseline")
+    for name, why in list(changed.items())[: _MOST_SHOWN // 2]:
+        reasons.setdefault(name, why)
     for _, name, why in sorted(ours.misses, reverse=True):
         reasons.setdefault(name, why)
     folder = index.spec.path if isinstance(index.spec, ImageDataset) else None

@@ -13,6 +13,7 @@ from dnmetis_orch.base.files import (
     require_folder,
     write_atomically,
 )
+from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.opp.books import Owner
 from dnmetis_orch.scenario.root import Scenario
 
@@ -30,6 +31,12 @@ def open_state(state: Path) -> None:
     if not state.exists():
         make_directory(state)
         write_atomically(state / ".gitignore", b"*\n")
+
+
+def lock_state(state: Path, name: str, timeout: float) -> Lock:
+    """For the whole of a run, which writes the report and the private packages there."""
+    open_state(state)
+    return Lock(state / "lock", f"scenario {name}").acquire(timeout)
 
 
 def known_trees(state: Path, base: Path) -> dict[Path, bool]:

@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.locks import Lock
 
 from support.models import SCALED, make_om, make_onnx, saved, tensors
 from support.packages import HOST, make_toolkit, make_vendor, times
@@ -132,6 +133,24 @@ def test_a_damaged_cache_entry_is_converted_again(project, fake_atc, own_cache):
     convert(project, fake_atc())
     next(own_cache.glob("om/*/model.om")).write_bytes(b"rot")
     assert convert(project, fake_atc()).converted
+
+
+def test_waiting_for_another_runs_conversion_names_the_right_limit(project, fake_atc, own_cache):
+    make_onnx(project / "m.onnx")
+    entry = own_cache / "om" / convert(project, fake_atc()).conversion.key
+    shutil.rmtree(entry)
+    with Lock(entry.with_suffix(".lock"), "another run").acquire(0):
+        assert convert(project, fake_atc(), convert_timeout=0.1).error.endswith(
+            "or raise convert_timeout"
+        )
+
+
+def test_an_export_that_fails_leaves_no_partial_file(project, fake_atc):
+    make_onnx(project / "m.onnx")
+    home = fake_atc(f'cp "{fake_atc.om}" model.om; mkdir weight; echo w > weight/w')
+    (project.out / "models/weight/w").mkdir(parents=True)
+    assert "models/weight/w: Is a directory" in convert(project, home).error
+    assert not list(project.out.rglob("*.tmp"))
 
 
 def test_an_operator_that_nobody_provides_fails_the_conversion(project):
