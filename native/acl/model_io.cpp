@@ -171,6 +171,10 @@ bool is_free(const dnm_shape& shape) {
   return std::any_of(shape.dims, shape.dims + shape.rank, [](int64_t dim) { return dim < 0; });
 }
 
+bool has_any_rank(const dnm_shape& shape) {
+  return shape.rank == 1 && shape.dims[0] == DNM_ANY_RANK;
+}
+
 size_t byte_size(const dnm_shape& shape, const DataType& type) {
   if (is_free(shape)) return 0;
   size_t bytes = type.size;
@@ -180,10 +184,10 @@ size_t byte_size(const dnm_shape& shape, const DataType& type) {
 
 void require_fit(const Port& input, const dnm_shape& shape) {
   const dnm_shape& declared = input.declared;
-  const bool any_rank = declared.rank == 1 && declared.dims[0] == DNM_ANY_RANK;
   const auto fits = [](int64_t wanted, int64_t given) { return wanted < 0 || wanted == given; };
-  if (!is_free(shape) && (any_rank || std::equal(declared.dims, declared.dims + declared.rank,
-                                                 shape.dims, shape.dims + shape.rank, fits))) {
+  if (!is_free(shape) &&
+      (has_any_rank(declared) || std::equal(declared.dims, declared.dims + declared.rank,
+                                            shape.dims, shape.dims + shape.rank, fits))) {
     return;
   }
   throw std::runtime_error("input '" + input.name + "' has shape " + to_text(to_dims(declared)) +

@@ -37,6 +37,7 @@ struct ModelIo {
 
 dnm_shape to_shape(const aclmdlIODims& dims);
 bool is_free(const dnm_shape& shape);
+bool has_any_rank(const dnm_shape& shape);
 size_t byte_size(const dnm_shape& shape, const DataType& type);
 void require_fit(const Port& input, const dnm_shape& shape);
 

@@ -244,8 +244,8 @@ void dnm_session::read_output_shapes() {
     dnm_shape shape = port.declared;
     if (desc != nullptr) {
       shape.rank = ACL_VALUE(acl_, aclGetTensorDescNumDims, desc);
-      const bool any_rank = port.declared.rank == 1 && port.declared.dims[0] == DNM_ANY_RANK;
-      if (shape.rank > DNM_MAX_RANK || (shape.rank == 0 && port.declared.rank > 0 && !any_rank)) {
+      if (shape.rank > DNM_MAX_RANK ||
+          (shape.rank == 0 && port.declared.rank > 0 && !has_any_rank(port.declared))) {
         acl_.fail("aclGetTensorDescNumDims", "gave no usable rank for '" + port.name + "'");
       }
       for (size_t axis = 0; axis < shape.rank; ++axis) {

@@ -1,5 +1,5 @@
 // Data buffers, datasets and tensor descriptions.
-#include "model.h"
+#include "machine.h"
 
 using namespace emu;
 

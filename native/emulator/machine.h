@@ -132,6 +132,7 @@ void write_audit();
 int64_t now_ns();
 Span device_span(const void* address, size_t bytes);
 std::shared_ptr<Stream> find_stream(aclrtStream handle);
+bool is_pending(const Marker& marker);  // queued, and not yet waited for
 // Puts a task on the stream and on one of the device's engines. Returns its start time.
 int64_t enqueue(Stream& stream, int64_t& engine_free_at_ns, int64_t duration_ns,
                 std::function<void()> task);

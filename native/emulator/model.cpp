@@ -79,10 +79,6 @@ Model& emu::find_own_model(uint32_t id) {
   return model;
 }
 
-bool emu::is_pending(const Marker& marker) {
-  return marker.stream && marker.stream->finished < marker.position;
-}
-
 aclError aclmdlLoadFromFile(const char* path, uint32_t* id) {
   return enter(__func__, [&] {
     static uint32_t loads = 0;

@@ -4,8 +4,7 @@
 
 namespace emu {
 
-Model& find_model(uint32_t id);         // in any context
-Model& find_own_model(uint32_t id);     // in the calling thread's
-bool is_pending(const Marker& marker);  // queued, and not yet waited for
+Model& find_model(uint32_t id);      // in any context
+Model& find_own_model(uint32_t id);  // in the calling thread's
 
 }  // namespace emu

@@ -75,7 +75,6 @@ Program Program::read(const std::string& path) {
   std::ifstream file(path, std::ios::binary | std::ios::ate);
   if (!file) throw Failure{kBadModelPath, "cannot read " + path};
   Program program;
-  program.path = path;
   program.file_size = file.tellg();
   std::istringstream description(read_description(file, program.file_size));
   if (description.str().empty()) {

@@ -1,7 +1,6 @@
 // An emulated .om, as dnmetis_orch/emulator/program.py writes it.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -31,7 +30,7 @@ struct Timing {
 struct Program {
   static Program read(const std::string& path);
 
-  std::string path, shapes = "static";  // static, batch, image, dims or range
+  std::string shapes = "static";  // static, batch, image, dims or range
   std::string faults;
   size_t file_size = 0;
   bool synthetic = false;

@@ -48,6 +48,10 @@ std::shared_ptr<Stream> emu::find_stream(aclrtStream handle) {
   return stream;
 }
 
+bool emu::is_pending(const Marker& marker) {
+  return marker.stream && marker.stream->finished < marker.position;
+}
+
 int64_t emu::enqueue(Stream& stream, int64_t& engine_free_at_ns, int64_t duration_ns,
                      std::function<void()> task) {
   const int64_t start = std::max({now_ns(), stream.free_at_ns, engine_free_at_ns});
@@ -90,8 +94,7 @@ aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) {
 
 aclError aclrtDestroyEvent(aclrtEvent handle) {
   return enter(__func__, [&] {
-    const Marker marker = find(machine().events, handle)->recorded;
-    if (marker.stream && marker.stream->finished < marker.position) {
+    if (is_pending(find(machine().events, handle)->recorded)) {
       violation(kRtInvalid, "event destroyed before it happened");
     }
     destroy(machine().events, handle);
