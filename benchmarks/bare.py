@@ -1,14 +1,12 @@
 """Builds bare_loop.cpp, and runs it beside dnmetis on the same emulated library."""
 
 import ctypes
-import json
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -40,12 +38,6 @@ def restart_with_bare_loop() -> None:
 def synthetic(path: Path, shapes: Shapes, timing: str = "") -> Path:
     x, y = (",".join(map(str, shape)) for shape in shapes)
     return make_om(path, f"g (float[{x}] x) => (float[{y}] y) {{}}", synthetic=timing)
-
-
-def audit() -> Any:
-    call = ctypes.CDLL(str(LIBRARY)).dnmetisEmulatorAudit
-    call.restype = ctypes.c_char_p
-    return json.loads(call())
 
 
 class Bare:

@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from dnmetis_orch.base.files import bundled
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.judge.case import is_settled, live_standard
 from dnmetis_orch.judge.evidence import Evidence
@@ -24,6 +23,7 @@ from dnmetis_orch.scenario.load import scenario_from
 from dnmetis_orch.scenario.models import Performance
 
 from common import show, workspace
+from support.acl import EMULATOR
 from support.models import SCALED, compile_om, make_onnx
 from support.packages import make_vendor, times
 
@@ -39,7 +39,7 @@ def start(folder: Path, latency_us: int, workers: ExitStack) -> Worker:
     package = make_vendor(folder / "v", body=times(1), doc=f"latency_us={latency_us}")
     os.environ["ASCEND_CUSTOM_OPP_PATH"] = str(package)
     om = compile_om(make_onnx(folder / "m.onnx", SCALED, synthetic=NOISE))
-    job = Job(CASE, om, 0, (bundled("lib", "libdnmetis_emulator.so"),), None, folder)
+    job = Job(CASE, om, 0, (EMULATOR,), None, folder)
     worker = workers.enter_context(
         start_worker(job, os.environ, folder, float("inf"), Children(), [])
     )

@@ -15,8 +15,9 @@ from dnmetis_orch.scenario.cases import cases_of
 from dnmetis_orch.scenario.load import scenario_from
 from dnmetis_orch.scenario.models import Backend
 
-from bare import IMAGE, LIBRARY, TINY, Bare, Shapes, audit, restart_with_bare_loop, synthetic
+from bare import IMAGE, LIBRARY, TINY, Bare, Shapes, restart_with_bare_loop, synthetic
 from common import in_turns, show, workspace
+from support.acl import audit
 
 
 def request_cost(om: Path, shapes: Shapes, count: int) -> tuple[float, float]:
@@ -30,10 +31,10 @@ def request_cost(om: Path, shapes: Shapes, count: int) -> tuple[float, float]:
         return (time.perf_counter() - started) / runs
 
     def spent(runs: int) -> np.ndarray:
-        calls, allocations = sum(audit()["calls"].values()), bare.library.allocations()
+        calls, allocations = sum(audit(LIBRARY)["calls"].values()), bare.library.allocations()
         ours(runs)
         allocations = bare.library.allocations() - allocations
-        return np.array([sum(audit()["calls"].values()) - calls, allocations])
+        return np.array([sum(audit(LIBRARY)["calls"].values()) - calls, allocations])
 
     spent(1)
     calls, allocations = (spent(count) - spent(1)) / (count - 1)
@@ -66,7 +67,7 @@ def one_millisecond_model(om: Path) -> None:
 
     bench.enter("throughput")
     bench.time(3000, 0)
-    timeline, blocking = audit(), 0.1 / bare.request_seconds(500)
+    timeline, blocking = audit(LIBRARY), 0.1 / bare.request_seconds(500)
     busy = 100 * timeline["async_busy_ns"] / timeline["async_span_ns"]
     show("device busy, %", busy, f"{blocking:.1f}% in the bare loop, without overlap", least=98)
 

@@ -19,7 +19,6 @@ import cv2
 import numpy as np
 
 from dnmetis_orch.base.digests import usable_cores
-from dnmetis_orch.base.files import bundled
 from dnmetis_orch.data.image_feed import ImageFeed
 from dnmetis_orch.data.indexing import index_dataset
 from dnmetis_orch.measure.bench import Bench
@@ -30,15 +29,13 @@ from dnmetis_orch.tensors.spec import TensorSpec
 
 from bare import IMAGE, synthetic
 from common import DNMETIS, in_turns, show, workspace
+from support.acl import EMULATOR
+from support.models import imagenet_steps
 from support.project import Project
 
 COUNT = 2000
-MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-STEPS = [
-    {"resize": {"shorter": 256, "interpolation": "bicubic"}},
-    {"center_crop": 224},
-    {"normalize": {"mean": MEAN, "std": STD}},
-]
+STEPS = imagenet_steps(256)
+MEAN, STD = STEPS[-1]["normalize"].values()
 
 
 def set_up(folder: Path, count: int, place: Any) -> Project:
@@ -89,14 +86,7 @@ def speed(project: Project) -> None:
     def accuracy_pass() -> None:
         """Listing, hashing, loading the model, running and scoring: all but the process's start."""
         index = index_dataset(dataset, project.root, [])
-        job = Job(
-            case,
-            case.model.path,
-            0,
-            (bundled("lib", "libdnmetis_emulator.so"),),
-            index,
-            project.root,
-        )
+        job = Job(case, case.model.path, 0, (EMULATOR,), index, project.root)
         assert Bench(job, 0, lambda *_: None).accuracy().samples == COUNT
 
     def first_run(work: Any = accuracy_pass, idle_seconds: float = 0) -> float:

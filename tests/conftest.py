@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from support.project import Project
+from dnmetis_orch.base import digests
+
+from support.project import Project, needs
 from support.trees import Cann
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -28,15 +30,19 @@ def own_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def no_waiting_for_the_clock(monkeypatch):
+    monkeypatch.setattr(digests, "CLOCK_TICK_NS", 0)
+    monkeypatch.setattr(digests, "has_settled", lambda *_: False)
+
+
+@pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
 
 
 @pytest.fixture(scope="session")
 def shared():
-    if not SHARED.is_dir():
-        reason = f"needs the reference data in {SHARED}"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    needs(SHARED.is_dir(), f"the reference data in {SHARED}")
     return SHARED
 
 

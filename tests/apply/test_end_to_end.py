@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 from xml.etree import ElementTree
 
 import jsonschema
@@ -8,18 +7,13 @@ import pytest
 
 from dnmetis_orch.base.errors import InputError
 
-from support.models import SCALED, make_om, make_onnx, tensors
+from support.models import SCALED, imagenet_steps, make_om, make_onnx, tensors
 from support.packages import OTHER_HOST, elf, make_runfile, make_vendor, times, vendor_files
-from support.project import QUICK, REPOSITORY, Project, snapshot, write_files
-
-NORMALIZE = {"normalize": {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}}
+from support.project import QUICK, REPOSITORY, shipped_scenario, snapshot, write_files
 
 
 def test_quickstart_converges_and_follows_the_priorities(tmp_path, own_cache):
-    shutil.copytree(
-        REPOSITORY / "scenarios", tmp_path / "s", ignore=shutil.ignore_patterns(".dnmetis")
-    )
-    project = Project(tmp_path / "s", "quickstart")
+    project = shipped_scenario(tmp_path, "quickstart")
     untouched = snapshot(tmp_path, books=True)
     planned = json.loads(project.cli("plan", project.file, "--json").stdout)
     assert [change["action"] for change in planned["changes"]] == ["install", "install", "write"]
@@ -64,11 +58,7 @@ def test_resnet18_gives_every_expected_prediction(
     project, shared, resnet18, pipeline, library, shorter, top1, top5
 ):
     photos = shared / "data/imagenet-200"
-    steps = [
-        {"resize": {"shorter": shorter, "interpolation": "bicubic"}},
-        {"center_crop": 224},
-        NORMALIZE,
-    ]
+    steps = imagenet_steps(shorter)
     project.write(
         datasets={
             "photos": {"kind": "images", "path": photos, "library": library, "preprocess": steps}

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from support.project import REPOSITORY, Project
+from support.project import needs, shipped_scenario
 
 NAME = "<img src=x onerror=document.title=1> [a]"
 LOOK = """<script>addEventListener("load", () => {
@@ -33,11 +33,9 @@ LOOK = """<script>addEventListener("load", () => {
 
 
 def look_at(page, folder, *, dark):
-    if not (browser := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium")
-    (folder / "page.html").write_text(
-        page.read_text() + LOOK
-    )  # alone, without the report's other files
+    browser = needs(shutil.which("chromium"), "chromium")
+    # Alone, without the report's other files.
+    (folder / "page.html").write_text(page.read_text() + LOOK)
     flags = [
         "--headless",
         "--disable-gpu",
@@ -64,10 +62,7 @@ def look_at(page, folder, *, dark):
 
 
 def test_the_comparison_of_the_quickstarts_vendors(tmp_path):
-    shutil.copytree(
-        REPOSITORY / "scenarios", tmp_path / "s", ignore=shutil.ignore_patterns(".dnmetis")
-    )
-    project = Project(tmp_path / "s", "compare")
+    project = shipped_scenario(tmp_path, "compare")
     project.file.write_text(project.file.read_text().replace("name: digits", f'name: "{NAME}"'))
     report = project.apply()
     assert (report.exit_code, report.cases[0].comparisons["top1"].ratio) == (

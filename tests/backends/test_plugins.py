@@ -7,7 +7,7 @@ import pytest
 
 from dnmetis_orch.base.errors import InputError
 
-from support.models import make_om, make_onnx, saved, tensors
+from support.models import imagenet_steps, make_om, make_onnx, saved, tensors
 from support.project import QUICK, REPOSITORY, code_blocks, write_files
 
 (MINIMAL,) = code_blocks("docs/backends.md", "cpp")
@@ -138,11 +138,7 @@ def test_three_backends_score_resnet18_alike(project, shared, resnet18):
         done.stdout
     )
 
-    steps = [
-        {"resize": {"shorter": 235, "interpolation": "bicubic"}},
-        {"center_crop": 224},
-        {"normalize": {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}},
-    ]
+    steps = imagenet_steps(235)
     common = {
         "path": resnet18,
         "dataset": "photos",

@@ -13,6 +13,8 @@ from dnmetis_orch.data.indexing import index_dataset
 from dnmetis_orch.scenario.datasets import ImageDataset
 from dnmetis_orch.tensors.spec import TensorSpec
 
+from support.models import imagenet_steps
+
 LIBRARIES = pytest.mark.parametrize("library", ["pillow", "opencv"])
 
 
@@ -37,11 +39,7 @@ def test_tensors_match_the_reference_pipelines_fresh_and_cached(
     shared, own_cache, monkeypatch, pipeline, library, shorter
 ):
     photos = shared / "data/imagenet-200"
-    steps = [
-        {"resize": {"shorter": shorter, "interpolation": "bicubic"}},
-        {"center_crop": 224},
-        {"normalize": {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}},
-    ]
+    steps = imagenet_steps(shorter)
     fresh = tensors(photos, library=library, preprocess=steps)
     with (photos / "expected.csv").open() as file:
         expected = [float(row[f"{pipeline}_input_sum"]) for row in csv.DictReader(file)]

@@ -4,7 +4,7 @@ from ctypes import byref, c_size_t, c_void_p
 
 import pytest
 
-from support.acl import Acl, host, on_another_thread
+from support.acl import Acl, audit, host, on_another_thread
 from support.models import make_om
 from support.project import in_child
 
@@ -39,9 +39,9 @@ def test_a_broken_rule_is_recorded(tmp_path, rule):
     def child():
         acl = Acl(om)
         RULES[rule](acl)
-        (violation,) = acl.audit()["violations"]
+        (violation,) = audit()["violations"]
         assert rule in violation
-        assert acl.audit()["leaks"]["memory"] == 2
+        assert audit()["leaks"]["memory"] == 2
 
     assert in_child(child)() == 0
 

@@ -1,4 +1,3 @@
-import ctypes
 import json
 import os
 import signal
@@ -7,17 +6,16 @@ from pathlib import Path
 import pytest
 
 from dnmetis_orch import _core
-from dnmetis_orch.base.files import bundled
 from dnmetis_orch.judge.speed import PHASES
 from dnmetis_orch.measure.bench import Bench
 from dnmetis_orch.measure.job import Job
 from dnmetis_orch.scenario.cases import cases_of
 from dnmetis_orch.scenario.load import scenario_from
 
+from support.acl import EMULATOR, audit
 from support.models import make_om, model_of_each_kind, tensors
 from support.project import QUICK, in_child, wait_for
 
-EMULATOR = bundled("lib", "libdnmetis_emulator.so")
 # These have no way to report a failure, and the backend can do without what they give.
 MAY_PASS = {"aclDestroyTensorDesc", "aclmdlGetOutputSizeByIndex"}
 
@@ -51,9 +49,7 @@ def run_with_fault(om, fault):
             bench.close()
         except _core.BackendError as error:
             errors.append(str(error))
-        audit = ctypes.CDLL(str(EMULATOR)).dnmetisEmulatorAudit
-        audit.restype = ctypes.c_char_p
-        om.with_suffix(".json").write_text(json.dumps([errors, json.loads(audit())]))
+        om.with_suffix(".json").write_text(json.dumps([errors, audit()]))
 
     assert in_child(child)() == 0, fault
     return json.loads(om.with_suffix(".json").read_text())
@@ -67,8 +63,8 @@ def test_each_call_fails_in_turn_with_no_leak_and_no_rule_broken(tmp_path):
         for call in clean["calls"].keys() - covered:
             count = clean["calls"][call]
             for nth in {1, 2, count // 2, count - 1, count} & set(range(1, count + 1)):
-                errors, audit = run_with_fault(om, f"fail:{call}:{nth}")
-                assert (audit["leaks"], audit["violations"]) == ({}, []), (call, nth)
+                errors, seen = run_with_fault(om, f"fail:{call}:{nth}")
+                assert (seen["leaks"], seen["violations"]) == ({}, []), (call, nth)
                 named = "aclrtSynchronizeStream" if call == "kernel" else call
                 assert call in MAY_PASS or named in errors[0], (call, nth)
         covered |= clean["calls"].keys()

@@ -13,11 +13,9 @@ from PIL import Image
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.cann.devices import device_lock
 
-from support.models import make_om, make_tensors, saved, tensors
+from support.models import DOUBLE, make_om, make_tensors, saved, tensors
 from support.packages import make_toolkit
 from support.project import QUICK, REPOSITORY, write_files
-
-DOUBLE = "g (float[n,c,h,w] x) => (float[n,c,h,w] y) { y = Add (x, x) }"
 
 
 @pytest.fixture(autouse=True)

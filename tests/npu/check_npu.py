@@ -18,11 +18,10 @@ from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.cann.toolkit import toolkit_of_this_process
 
 from support.acl import Acl, host, on_another_thread
-from support.models import make_onnx, make_tensors
+from support.models import DOUBLE, make_onnx, make_tensors
 from support.project import Project, in_child
 
 TOOLKIT = toolkit_of_this_process()
-DOUBLE = "g (float[n,c,h,w] x) => (float[n,c,h,w] y) { y = Add (x, x) }"
 KINDS = {
     "static": ({"input_shape": "x:1,3,1,1"}, [(3, 1, 1)] * 3),
     "batch": ({"input_shape": "x:-1,3,1,1", "dynamic_batch_size": "1,4"}, [(3, 1, 1)] * 3),

@@ -4,8 +4,6 @@ import random
 
 import pytest
 
-from dnmetis_orch.base import digests
-
 from support.packages import make_runfile
 from support.project import write_files
 
@@ -52,9 +50,7 @@ def edit_from_outside(generator, cann, model):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_tree_follows_the_model(cann, tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(digests, "CLOCK_TICK_NS", 0)
-    monkeypatch.setattr(digests, "has_settled", lambda *_: False)
+def test_the_tree_follows_the_model(cann, tmp_path, no_waiting_for_the_clock, seed):
     generator, model = random.Random(seed), Model()
     packages = {
         (v, n): make_runfile(tmp_path / f"{v}{n}.run", v, contents(v, n))

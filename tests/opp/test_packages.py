@@ -26,7 +26,7 @@ from support.packages import (
     tar,
     vendor_files,
 )
-from support.project import Project, snapshot, write_files
+from support.project import Project, needs, snapshot, write_files
 
 FILES = vendor_files("acme", long="x") | {f"op_proto/{'deep/' * 25}file": b"long path"}
 TILING = f"{TBE}/op_tiling"
@@ -59,8 +59,7 @@ def test_every_container_gives_the_same_vendor(tmp_path, monkeypatch, build):
 
 @pytest.fixture
 def makeself(tmp_path):
-    if not shutil.which("makeself"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs makeself")
+    needs(shutil.which("makeself"), "makeself")
 
     def build(files, *flags):
         shutil.rmtree(tmp_path / "payload", ignore_errors=True)

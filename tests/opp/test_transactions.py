@@ -10,7 +10,6 @@ import sys
 
 import pytest
 
-from dnmetis_orch.base import digests
 from dnmetis_orch.opp import swap
 
 from support.packages import make_runfile, vendor_files
@@ -32,11 +31,7 @@ NEW = {name: {"op_proto/new": name.encode() * 2000, "op_api/extra": b"x"} for na
 # The versions before and after. "taken" also belongs to someone else.
 OPERATIONS = {"install": (None, OLD), "upgrade": (OLD, NEW), "remove": (OLD, None)}
 
-
-@pytest.fixture(autouse=True)
-def no_waiting_for_the_clock(monkeypatch, tmp_path):
-    monkeypatch.setattr(digests, "CLOCK_TICK_NS", 0)
-    monkeypatch.setattr(digests, "has_settled", lambda *_: False)
+pytestmark = pytest.mark.usefixtures("no_waiting_for_the_clock")
 
 
 class Scene:

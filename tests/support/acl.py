@@ -7,12 +7,21 @@ from ctypes import byref, c_size_t, c_uint32, c_void_p
 
 from dnmetis_orch.base.files import bundled
 
+EMULATOR = bundled("lib", "libdnmetis_emulator.so")
+
+
+def audit(library=EMULATOR):
+    """What the emulator has seen so far in this process."""
+    call = ctypes.CDLL(str(library)).dnmetisEmulatorAudit
+    call.restype = ctypes.c_char_p
+    return json.loads(call())
+
 
 class Acl:
     """Ready to run a model of 12 bytes in and 12 bytes out."""
 
     def __init__(self, om, libraries=None):
-        paths = libraries or [bundled("lib", "libdnmetis_emulator.so")]
+        paths = libraries or [EMULATOR]
         self.libraries = [ctypes.CDLL(str(path)) for path in paths]
         self.path = bytes(om)
         for name in ("aclmdlCreateDataset", "aclCreateDataBuffer", "aclmdlCreateDesc"):
@@ -47,10 +56,6 @@ class Acl:
 
     def copy(self, target, source, kind, call="aclrtMemcpy", *stream):
         return getattr(self, call)(target, c_size_t(12), source, c_size_t(12), kind, *stream)
-
-    def audit(self):
-        self.dnmetisEmulatorAudit.restype = ctypes.c_char_p
-        return json.loads(self.dnmetisEmulatorAudit())
 
 
 def on_another_thread(work):

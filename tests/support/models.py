@@ -10,6 +10,15 @@ from dnmetis_orch.emulator.atc import convert
 
 IDENTITY = "g (float[1,3] x) => (float[1,3] y) { y = Identity (x) }"
 SCALED = "g (float[1,3] x) => (float[1,3] y) { y = custom.Scale (x) }"
+DOUBLE = "g (float[n,c,h,w] x) => (float[n,c,h,w] y) { y = Add (x, x) }"
+
+
+def imagenet_steps(shorter):
+    return [
+        {"resize": {"shorter": shorter, "interpolation": "bicubic"}},
+        {"center_crop": 224},
+        {"normalize": {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}},
+    ]
 
 
 def make_onnx(path, graph=IDENTITY, opset=17, **metadata):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 import yaml
 
 from dnmetis_orch import Settings, apply_scenario, load_scenario, plan_scenario
@@ -81,6 +83,18 @@ class Project:
 
     def report(self):
         return json.loads((self.out / "report.json").read_text())
+
+
+def shipped_scenario(folder, name):
+    ignored = shutil.ignore_patterns(".dnmetis")
+    return Project(shutil.copytree(REPOSITORY / "scenarios", folder / "s", ignore=ignored), name)
+
+
+def needs(found, what):
+    """Skips without it, except in CI, where a skip would pass unseen."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+    return found
 
 
 def snapshot(root, *, books=False):
