@@ -68,10 +68,30 @@ def _image_finder(root: Path, images: list[str]) -> Callable[[str], str | None]:
     return find
 
 
+def _folder_labels(root: Path, names: list[str]) -> list[int]:
+    classes = sorted(p.name for p in root.iterdir() if p.is_dir() and is_visible(p.name))
+    # Folders named 0, 1, ... 10 are the labels themselves; sorted as text, 10 would be class 2.
+    numbered = all(name.isdecimal() for name in classes)
+    numbers = {name: int(name) if numbered else i for i, name in enumerate(classes)}
+    return [numbers[name.partition("/")[0]] for name in names]
+
+
+def _lone_class(root: Path, names: list[str], notes: list[str]) -> str | None:
+    """A path one level too high gives all one label, on which a dead model can score 100%."""
+    only, *others = {name.partition("/")[0] for name in names}
+    if others or only.isdecimal():
+        return None
+    note = f"{root}: every image is in {only}, so all have one label; did you mean {root / only}?"
+    notes.append(note)
+    has_own_labels = (root / only / "val_map.txt").exists() or all(n.count("/") > 1 for n in names)
+    return note if has_own_labels else None
+
+
 def index_images(spec: ImageDataset, base: Path, notes: list[str]) -> Index:
     if not spec.path.is_dir():
         raise InputError(f"{spec.path}: no such folder of images")
     labels: list[int] | None = None
+    misread = None
     if label_file := _label_file(spec, base):
         images = images_under(spec.path)
         labelled = read_labels(label_file, _image_finder(spec.path, images), notes)
@@ -88,14 +108,9 @@ def index_images(spec: ImageDataset, base: Path, notes: list[str]) -> Index:
             raise InputError(
                 f"{spec.path}: {some(loose, 2)} is in no class folder; move it, or give labels"
             )
-        if not loose:
-            folders = (p.name for p in spec.path.iterdir() if p.is_dir() and is_visible(p.name))
-            classes = sorted(folders)
-            # Folders named 0, 1, ... 10 are the labels themselves; sorted as text, 10
-            # would be class 2.
-            numbered = all(name.isdecimal() for name in classes)
-            numbers = {name: int(name) if numbered else i for i, name in enumerate(classes)}
-            labels = [numbers[name.partition("/")[0]] for name in names]
+        if names and not loose:
+            labels = _folder_labels(spec.path, names)
+            misread = _lone_class(spec.path, names, notes)
     if not names:
         raise InputError(f"{spec.path}: holds no images")
     names, labels = names[: spec.limit], labels and labels[: spec.limit]
@@ -107,4 +122,6 @@ def index_images(spec: ImageDataset, base: Path, notes: list[str]) -> Index:
     if spec.call and (script := source_file(spec.call)):
         steps["preprocess"] = [hash_path(script), spec.call.rpartition(":")[2]]
     contents = digest_of(hashes)
-    return Index(spec, names, labels, contents, digest_of([contents, labels, steps]))
+    return Index(
+        spec, names, labels, contents, digest_of([contents, labels, steps]), misread=misread
+    )

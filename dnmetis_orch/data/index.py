@@ -16,6 +16,7 @@ class Index:
     digest: str  # of all that decides the inputs and labels
     # For tensors: each input's files in the samples' order, or its one stacked file.
     sources: dict[str, list[Path] | Path] = field(default_factory=dict)
+    misread: str | None = None  # why the labels cannot be the ones that were meant
 
     def stems(self) -> list[str]:
         """What output files are named after."""

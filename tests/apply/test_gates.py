@@ -141,6 +141,20 @@ def test_label_offset_and_labels_outside_the_classes(project):
     )
 
 
+@pytest.mark.parametrize(
+    "inside", [["cat/a.png", "dog/b.png"], ["a.png", "val_map.txt"]], ids=["classes", "labels"]
+)
+def test_a_path_one_level_too_high_cannot_pass_a_dead_model(project, inside):
+    for name in inside:
+        Image.new("RGB", (1, 1)).save(project / f"data/val/{name}", "PNG")
+    om = make_om(project / "m", "g (float[1,3,1,1] x) => (float[1,3] y) { y = Flatten (x) }")
+    data = {"kind": "images", "path": "data"}
+    with pytest.raises(InputError, match=r"all have one label; did you mean .*data/val\?"):
+        project.case(om, data=data, targets={"top1": {"min": "90%"}})
+    assert project.case(om, data=data).status == "passed"
+    assert "all have one label" in project.report()["notes"][0]
+
+
 def test_a_model_that_ends_in_argmax_is_not_argmaxed_again(project):
     om = make_om(
         project / "m",
