@@ -15,6 +15,7 @@ from dnmetis_orch.report.files import (
     clear_report,
     read_report,
     refuse_foreign_folders,
+    withdraw_verdict,
     write_report,
 )
 from dnmetis_orch.results import CaseResult, Narrowing, Plan, PlannedCase, Report, worst
@@ -73,6 +74,7 @@ def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Repo
     now = datetime.now(UTC).isoformat(timespec="seconds")
     report = Report(status="error", name=scenario.name, started=now, notes=list(scenario.notes))
     report.rerun = settings.command_for(scenario)
+    withdraw_verdict(out, scenario)  # now, since the wait for the lock may be the end of this run
     with lock_state(state, scenario.name, settings.lock_timeout):
         clear_report(out, scenario)
         try:

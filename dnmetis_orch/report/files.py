@@ -65,13 +65,18 @@ def _refuse_inputs(out: Path, scenario: Scenario) -> None:
             )
 
 
-def clear_report(out: Path, scenario: Scenario) -> None:
-    """Removes an earlier run's files, so that they cannot be taken for this run's."""
+def withdraw_verdict(out: Path, scenario: Scenario) -> None:
+    """Leaves the cases' folders, in which a run that holds the state's lock may be writing."""
     require_folder(out)
     pinned = scenario.baseline.report if scenario.baseline else None
     for path in (out / name for name in _REPORT_FILES):
         if not pinned or path.resolve() != pinned.resolve():
             path.unlink(missing_ok=True)
+
+
+def clear_report(out: Path, scenario: Scenario) -> None:
+    """Removes an earlier run's files, so that they cannot be taken for this run's."""
+    withdraw_verdict(out, scenario)
     _refuse_inputs(out, scenario)
     for marker in list(out.glob(f"*/{_CASE_MARKER}")):
         for path in [found for pattern in _CASE_FILES for found in marker.parent.glob(pattern)]:

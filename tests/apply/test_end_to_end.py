@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 
 from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.locks import Lock
 
 from support.models import SCALED, imagenet_steps, make_om, make_onnx, tensors
 from support.packages import OTHER_HOST, elf, make_runfile, make_vendor, times, vendor_files
@@ -174,6 +175,15 @@ def test_a_broken_scenario_leaves_no_old_report_and_keeps_other_files(project, m
     project.file.write_text(mistake)
     assert project.cli("apply", project.file).returncode == 2
     assert snapshot(project.out) == {"mine.txt": b"kept"}
+
+
+@pytest.mark.parametrize("blocked", ["locked", "a file"])
+def test_a_run_that_cannot_take_its_state_leaves_no_old_report(project, blocked):
+    assert project.write().apply(out=project / "out").status == "deployed"
+    flags = ["--lock-timeout", 0] if blocked == "locked" else ["--state-dir", project.file / "s"]
+    with Lock(project.state / "lock", "another run").acquire(0):
+        done = project.cli("apply", project.file, "--out", "out", *flags)
+    assert (done.returncode, snapshot(project / "out")) == (3 if blocked == "locked" else 2, {})
 
 
 def test_a_pinned_baseline_is_never_cleared(project):
