@@ -34,11 +34,25 @@ def rules_of(target: Target) -> Iterator[tuple[Rule, float]]:
     yield from ((rule, limit) for rule, limit in limits.items() if limit is not None)
 
 
+def _texts(value: float) -> Iterator[str]:
+    return (f"{value:.{digits}g}" for digits in range(4 if abs(value) < 1e4 else 7, 18))
+
+
+def _side(value: float, other: float) -> int:
+    return (value > other) - (value < other)
+
+
 def beside(value: float, limit: float) -> str:
     """As few digits as still show which side of the limit the value is on."""
-    texts = (f"{value:.{digits}g}" for digits in range(4 if abs(value) < 1e4 else 7, 18))
-    side = (value > limit) - (value < limit)
-    return next(t for t in texts if (float(t) > limit) - (float(t) < limit) == side)
+    return next(t for t in _texts(value) if _side(float(t), limit) == _side(value, limit))
+
+
+def against(value: float, baseline: float) -> str:
+    """Both, in as few digits as still show which is larger."""
+    for ours, theirs in zip(_texts(value), _texts(baseline), strict=False):
+        if _side(float(ours), float(theirs)) == _side(value, baseline):
+            return f"{ours} against {theirs}"
+    return f"{value} against {baseline}"
 
 
 def judge_count(hits: int, total: int, rule: Rule, limit: float) -> Outcome:
@@ -84,7 +98,7 @@ def judge_regression(
 ) -> Outcome:
     """One-sided: only a change in the metric's bad direction counts."""
     sign = 1 if metric.better == "lower" else -1
-    message = f"{beside(value, comparison.baseline)} against {comparison.baseline:.6g}"
+    message = against(value, comparison.baseline)
     if comparison.ratio is not None:
         message += f", {(value - comparison.baseline) / abs(comparison.baseline):+.2%}"
     if not noisy:

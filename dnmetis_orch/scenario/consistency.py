@@ -118,3 +118,21 @@ def inconsistencies(scenario: Scenario) -> Iterator[Problem]:
             if opp.scope == "toolkit" or opp.install_path:
                 message = "is installed under the state directory; remove scope and install_path"
                 yield Problem(("baseline", "opps", index), message)
+
+
+def idle_gates(scenario: Scenario) -> Iterator[str]:
+    """What is allowed, but looks like a gate and would let a regression through."""
+    compares = False
+    for model in scenario.models:
+        for targets in (model.targets, *(batch.targets for batch in model.batch)):
+            for name, target in targets.items():
+                compares |= target.max_regression is not None
+                better = model.metrics[name].better
+                guard = "min" if better == "higher" else "max"
+                if getattr(target, guard) is None and target.max_regression is None:
+                    yield (
+                        f"{model.name}: {better} is better for {name}, so its target passes "
+                        f"however bad it gets; did you mean {guard}?"
+                    )
+    if scenario.baseline and scenario.models and not compares:
+        yield "no target has max_regression, so nothing is gated on the baseline"

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from dnmetis_orch.base.errors import InputError, suggestion
 from dnmetis_orch.base.text import read_text
-from dnmetis_orch.scenario.consistency import inconsistencies
+from dnmetis_orch.scenario.consistency import idle_gates, inconsistencies
 from dnmetis_orch.scenario.document import MOST_BYTES, Document, Problem, Unreadable, parse
 from dnmetis_orch.scenario.root import Origin, Scenario
 from dnmetis_orch.scenario.variables import Variables
@@ -97,6 +97,7 @@ def _check(
         ordered = sorted(lines, key=lines.__getitem__)
         report = [_format(origin, p, lines[p] if document.lines else None) for p in ordered]
         raise ScenarioError("\n".join(report), scenario)
+    scenario.notes.extend(dict.fromkeys(idle_gates(scenario)))
     return scenario
 
 

@@ -181,5 +181,5 @@ class Scenario(Section):
 
     @property
     def notes(self) -> list[str]:
-        """What is worth knowing about how the file was read."""
+        """What is worth knowing about the file, though it is valid."""
         return self._notes

@@ -117,6 +117,18 @@ def test_a_near_miss_is_not_shown_as_the_limit():
     )
 
 
+@pytest.mark.parametrize(
+    ("value", "baseline", "shown"),
+    [
+        (1 / 3, 1 / 3, "0.3333 against 0.3333,"),
+        (1.0000001, 1.0000002, "1.0000001 against 1.0000002,"),
+    ],
+)
+def test_a_value_looks_like_its_baseline_only_if_it_is_equal(value, baseline, shown):
+    evidence, standard = Evidence(figures={"load_ms": value}), Standard({"load_ms": baseline})
+    assert judge("load_ms", "max_regression", 0.05, evidence, standard).message.startswith(shown)
+
+
 def test_ties_go_to_the_lowest_index_and_nan_is_a_miss():
     assert [top_class(np.float16(s)) for s in ([1, 5, 5], [9, NAN, 1])] == [1, -1]
     assert [rank_of(label, np.zeros(7)) for label in (0, 4, 5)] == [0, 4, 5]

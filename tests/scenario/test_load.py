@@ -125,6 +125,22 @@ def test_a_mistake_is_named(load, text, expected):
     assert expected in "\n".join(errors(load, text))
 
 
+@pytest.mark.parametrize(
+    ("targets", "baseline", "expected"),
+    [
+        ("{throughput: {max: 9}}", "", ["did you mean min?"]),
+        ("{load_ms: {min: 9}}", "", ["did you mean max?"]),
+        ("{load_ms: {min: 1, max: 9}}", "", []),
+        ("{load_ms: {max: 9}}", "baseline: {report: r}", ["nothing is gated on the baseline"]),
+        ("{load_ms: {min: 1, max_regression: 5%}}", "baseline: {report: r}", []),
+    ],
+)
+def test_a_gate_that_stops_no_regression_gets_a_warning(load, targets, baseline, expected):
+    for text in (f"targets: {targets}", f"batch: [{{size: 1, targets: {targets}}}]"):
+        notes = load(f"{MODEL % text}\n{baseline}").notes
+        assert [note.rpartition("; ")[2].rpartition(", so ")[2] for note in notes] == expected
+
+
 def test_an_unused_var_is_refused(load):
     assert errors(load, "vars: {data: x}", dat="y") == [
         's.yaml:1: vars: --var dat is not used; did you mean "data"?'
