@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.cann.soc import TYPICAL_SOCS, soc_directory
 from dnmetis_orch.cann.toolkit import find_toolkit
 from dnmetis_orch.data.image_index import images_under
+from dnmetis_orch.data.indexing import index_dataset
 from dnmetis_orch.data.tensor_index import tensor_files_in
 from dnmetis_orch.opp.package import Package, find_package, read_package
-from dnmetis_orch.scenario.datasets import IMAGENET_NORMALIZE
+from dnmetis_orch.scenario.datasets import IMAGENET_NORMALIZE, ImageDataset
 from dnmetis_orch.scenario.write import as_written
+from dnmetis_orch.tensors.spec import ANY_RANK, Shape
 
-Shapes = dict[str, tuple[int, ...]]
+Shapes = dict[str, Shape]
 SCHEMA = "dnmetis.schema.json"
 _GUESSED_SIDE = 224
 
@@ -63,19 +66,50 @@ def _input_shapes(model: Path) -> Shapes:
     return input_shapes(model)
 
 
-def _image_dataset(path: Path, shapes: Shapes) -> dict[str, Any]:
+def _takes_integers(model: Path) -> bool:
+    if model.suffix.lower() != ".onnx":
+        return False
+    from dnmetis_orch.tensors.onnx_inputs import takes_integers
+
+    return takes_integers(model)
+
+
+def _guessed(shape: Shape, side: int, *, image: bool) -> Shape:
+    """With a batch of 1, and `side` for the other free dims."""
+    if shape == ANY_RANK:
+        return (1, 3, side, side) if image else shape
+    guess = [dim if dim >= 0 else side if axis else 1 for axis, dim in enumerate(shape)]
+    if image and len(shape) == 4 and not {shape[1], shape[3]} & {1, 3}:
+        for channels in [axis for axis in (1, 3) if shape[axis] < 0][:1]:
+            guess[channels] = 3
+    return tuple(guess)
+
+
+def _image_labels(path: Path) -> dict[str, str]:
+    """A file that the default would pass over. One of that name may also just list the classes."""
+    for name in () if (path / "val_map.txt").exists() else ("labels.txt", "labels.csv"):
+        with suppress(InputError):
+            spec = ImageDataset(kind="images", path=path, labels=Path(name), limit=1)
+            index_dataset(spec, spec.path, [])
+            return {"labels": name}
+    return {}
+
+
+def _image_dataset(path: Path, model: Path, declared: Shapes, shapes: Shapes) -> dict[str, Any]:
     shape = next(iter(shapes.values()), (1, 3, _GUESSED_SIDE, _GUESSED_SIDE))
     if len(shapes) > 1 or len(shape) != 4 or not {shape[1], shape[3]} & {1, 3}:
-        raise InputError(f"{path} holds images, but the model's inputs are {shapes}; give tensors")
+        raise InputError(
+            f"{path} holds images, but the model takes {input_shape_flag(declared)}; give tensors"
+        )
     planar = shape[1] in (1, 3)
     channels, *size = shape[1:] if planar else (shape[3], *shape[1:3])
-    steps: list[dict[str, Any]] = [{"resize": {"size": size}}, {"normalize": {"mean": 0, "std": 1}}]
-    if channels == 3:
-        steps[1] = {"normalize": IMAGENET_NORMALIZE}
+    steps: list[dict[str, Any]] = [{"resize": {"size": size}}]
     if channels == 3 and size[0] == size[1]:
-        steps[:1] = [{"resize": {"shorter": size[0] * 8 // 7}}, {"center_crop": size[0]}]
+        steps = [{"resize": {"shorter": size[0] * 8 // 7}}, {"center_crop": size[0]}]
+    if not _takes_integers(model):
+        steps.append({"normalize": IMAGENET_NORMALIZE if channels == 3 else {"mean": 0, "std": 1}})
     unusual = ({} if planar else {"layout": "nhwc"}) | ({} if channels == 3 else {"color": "gray"})
-    return {"kind": "images", "path": path, **unusual, "preprocess": steps}
+    return {"kind": "images", "path": path, **_image_labels(path), **unusual, "preprocess": steps}
 
 
 def _tensor_dataset(path: Path, shapes: Shapes) -> dict[str, Any]:
@@ -117,25 +151,27 @@ def write_scenario(file: Path, model: Path, opps: list[Path], data: Path | None)
         raise InputError(f"{data}: no such dataset")
     has_images = data is not None and data.is_dir() and bool(images_under(data))
     free = -1 if data and not has_images else _GUESSED_SIDE  # tensors bring their own shapes
-    shapes = {
-        name: tuple(
-            dim if dim >= 0 or dim == -2 else free if axis else 1 for axis, dim in enumerate(shape)
-        )
-        for name, shape in declared.items()
-    }
+    shapes = {name: _guessed(shape, free, image=has_images) for name, shape in declared.items()}
     entry: dict[str, Any] = {"path": model}
-    if shapes != declared and model.suffix.lower() == ".onnx":
-        entry["atc"] = {"input_shape": input_shape_flag(shapes)}
+    if model.suffix.lower() == ".onnx":
+        # A free batch alone is left to follow the scenario's batch.
+        if shapes != declared and any(-1 in s[1:] or s == ANY_RANK for s in declared.values()):
+            entry["atc"] = {"input_shape": input_shape_flag(shapes)}
     elif shapes != declared and free > 0:
         entry["shapes"] = shapes
+    dataset = None
+    if data:
+        dataset = (
+            _image_dataset(data, model, declared, shapes)
+            if has_images
+            else _tensor_dataset(data, shapes)
+        )
     values = {
         "toolkit": _emulated_toolkit(packages),
         "opps": [
             {"package": path, "vendor": p.vendor} for path, p in zip(opps, packages, strict=True)
         ],
-        "dataset": (_image_dataset if has_images else _tensor_dataset)(data, shapes)
-        if data
-        else None,
+        "dataset": dataset,
         "model": entry,
         "expected": {op_type: p.vendor for p in reversed(packages) for op_type in p.op_types[:3]},
     }

@@ -35,3 +35,8 @@ def input_shapes(path: Path) -> dict[str, Shape]:
     if not shapes:
         raise InputError(f"{path}: not an ONNX model with inputs")
     return shapes
+
+
+def takes_integers(path: Path) -> bool:
+    types = (value.type.tensor_type.elem_type for value in data_inputs(read_onnx(path).graph))
+    return all("INT" in onnx.TensorProto.DataType.Name(code) for code in types)

@@ -66,6 +66,31 @@ def test_init_takes_an_om_and_tensors(project):
     assert init_and_apply(project, "--model", pair, "--dataset", "data").cases[0].samples == 2
 
 
+@pytest.mark.parametrize(
+    ("takes", "labels", "top1"),
+    [
+        ("uint8[1,4,4,3]", "a/x.png 0\nb/x.png 0\n", 1),
+        ("float[n,c,h,w]", "file,label\na/x.png,1\nb/x.png,1\n", 0),
+        ("float[n,4,4,c]", "cat\ndog\n", 0.5),  # only the classes' names, so the folders count
+    ],
+)
+def test_init_fits_the_images_to_the_input_and_finds_their_labels(project, takes, labels, top1):
+    body = "y = Constant <value = float[1,2] {1, 0}> ()"
+    model = make_onnx(project / "m.onnx", f"g ({takes} x) => (float[1,2] y) {{ {body} }}")
+    for name in "ab":
+        Image.new("RGB", (9, 9)).save(project / f"photos/{name}/x.png")
+    (project / "photos/labels.txt").write_text(labels)
+    (case,) = init_and_apply(project, "--model", model, "--dataset", "photos").cases
+    assert case.metrics["top1"] == top1
+
+
+def test_init_leaves_a_free_batch_free(project):
+    model = make_onnx(project / "m.onnx", "g (float[n,3] x) => (float[n,3] y) { y = Neg (x) }")
+    assert project.cli("init", project.file, "--model", model).returncode == 0
+    project.file.write_text(project.file.read_text() + "    batch: 8\n")
+    assert [(c.status, c.batch) for c in project.apply(no_speed=True).cases] == [("passed", 8)]
+
+
 def test_cache_shows_and_clears_only_its_own(project, own_cache):
     project.case(make_onnx(project / "m.onnx"))
     (own_cache / "mine.txt").write_text("kept")
