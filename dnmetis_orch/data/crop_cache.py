@@ -17,8 +17,8 @@ from dnmetis_orch.base.errors import InputError, RunError
 from dnmetis_orch.base.files import cache_dir, read_if_present, unique_name
 from dnmetis_orch.tensors.spec import Array, Shape
 
-# Takes a position in the dataset and the crops from there on, in any order and from any thread.
-Store = Callable[[int, list[Array]], None]
+# Takes a crop with its position in the dataset, in any order and from any thread.
+Store = Callable[[int, Array], None]
 Decode = Callable[[Store | None], Generator[Array, None, None]]
 
 _ABANDONED_AFTER_SECONDS = 3600
@@ -99,10 +99,11 @@ class CropCache:
             return
         written: list[int] = []
 
-        def store(position: int, crops: list[Array]) -> None:
+        # One at a time, while each is still in the processor's cache. Larger writes also take huge
+        # pages, which a virtual machine is slow to supply.
+        def store(position: int, crop: Array) -> None:
             with suppress(OSError):
-                offset = position * prod(self._shape)
-                written.append(os.pwritev(file.fileno(), [c.data for c in crops], offset))
+                written.append(os.pwrite(file.fileno(), crop.data, position * crop.size))
 
         try:
             with file:

@@ -100,9 +100,11 @@ class ImageFeed(Feed):
         pending: deque[Future[list[Array]]] = deque()
 
         def decode_run(start: int, stop: int) -> list[Array]:
-            crops = [crop(os.path.join(root, name)) for name in names[start:stop]]
-            if store:
-                store(start, crops)  # one large write costs the kernel less than many small ones
+            crops = []
+            for position in range(start, stop):
+                crops.append(crop(os.path.join(root, names[position])))
+                if store:
+                    store(position, crops[-1])
             return crops
 
         _keep_freed_memory()
