@@ -9,8 +9,10 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -73,6 +75,15 @@ def plain_tensor(path: Path) -> Any:
     )
 
 
+def percent_of(
+    rounds: int, ours: Callable[[], float], bare: Callable[[], float]
+) -> tuple[float, str]:
+    """Each round against its neighbour, since the machine's speed drifts by more than a margin."""
+    pairs = [(ours(), bare()) for _ in range(rounds)]
+    detail = "{:.0f} against {:.0f} images/s".format(*map(median, zip(*pairs, strict=True)))
+    return 100 * median(mine / theirs for mine, theirs in pairs), detail
+
+
 def speed(project: Project) -> None:
     cv2.setNumThreads(0)
     scenario, paths = load_scenario(project.file), sorted(project.root.glob("images/*.jpg"))
@@ -105,15 +116,8 @@ def speed(project: Project) -> None:
             for image in pool.map(decode_and_resize, paths):
                 file.write(image.ravel()[: 224 * 224 * 3].data)
 
-    # Each round against its neighbour, since the machine's speed drifts by more than the margin.
-    pairs = [(first_run(), rate(on_all_cores)) for _ in range(31)]
-    ours, bare = map(median, zip(*pairs, strict=True))
-    show(
-        "first run, % of bare decode-and-resize",
-        100 * median(ours / bare for ours, bare in pairs),
-        f"{ours:.0f} against {bare:.0f} images/s",
-        least=90,
-    )
+    percent, detail = percent_of(31, first_run, lambda: rate(on_all_cores))
+    show("first run, % of bare decode-and-resize", percent, detail, least=90)
     ours, plain = in_turns(
         7,
         lambda: rate(accuracy_pass),
@@ -128,16 +132,13 @@ def speed(project: Project) -> None:
 
     # A hypervisor may take back memory that lies free for two seconds, and any write then pays to
     # fault it in again.
-    ours, written, bare = in_turns(
-        7,
-        lambda: first_run(idle_seconds=4),
-        lambda: first_run(on_all_cores_and_written, idle_seconds=4),
-        lambda: rate(on_all_cores),
-    )
+    after_idling = partial(first_run, idle_seconds=4)
+    percent, detail = percent_of(9, after_idling, partial(after_idling, on_all_cores_and_written))
+    alone, _ = percent_of(5, after_idling, lambda: rate(on_all_cores))
     show(
         "first run after idling, % of bare decode-and-resize that writes as many bytes",
-        100 * ours / written,
-        f"{ours:.0f} against {written:.0f} images/s; {100 * ours / bare:.0f}% of one that does not",
+        percent,
+        f"{detail}; {alone:.0f}% of one that does not",
         least=90,
     )
 

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "lookup_vbmi.h"
+
 namespace dnm {
 namespace {
 
@@ -11,6 +13,9 @@ void translate(const Lookup& lookup, const uint8_t* __restrict image, size_t pix
   const auto* __restrict table = static_cast<const Element*>(lookup.table);
   auto* __restrict out = static_cast<Element*>(target);
   size_t pixel = 0;
+  if constexpr (sizeof(Element) == 4 && kChannels == 3) {
+    if (lookup.planar) pixel = translate_planes_vbmi(table, image, pixels, out);
+  }
   // One store for each element is the bottleneck, so planes are written four pixels at a time.
   for (; lookup.planar && pixel + 4 <= pixels; pixel += 4) {
     typedef Element Four __attribute__((vector_size(4 * sizeof(Element))));

@@ -59,6 +59,17 @@ void exercise(const Backend& backend, SessionConfig config, int64_t free_dim) {
   }
 }
 
+// Buffers of the exact size, on either side of the vector loop's step.
+void exercise_lookup() {
+  const std::vector<uint32_t> table(3 * 256, 7);
+  for (size_t pixels : {1, 63, 64, 65, 128, 133}) {
+    const std::vector<uint8_t> image(3 * pixels, 200);
+    std::vector<uint32_t> planes(3 * pixels);
+    apply_lookup({table.data(), 4, 3, true}, image.data(), pixels, planes.data());
+    if (planes != std::vector<uint32_t>(3 * pixels, 7)) throw std::logic_error("wrong lookup");
+  }
+}
+
 template <class Step>
 bool reporting(Step step) {
   try {
@@ -73,6 +84,7 @@ bool reporting(Step step) {
 }  // namespace
 
 int main(int, char** arguments) {
+  exercise_lookup();
   const Backend backend = Backend::load(arguments[1]);
   const SessionConfig config{
       arguments[3], 0, {{"libraries", arguments[2]}, {"output_bytes", "64"}}};
