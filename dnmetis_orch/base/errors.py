@@ -34,10 +34,8 @@ def explain(error: DnmetisError | OSError) -> str:
 def collecting(problems: list[str]) -> Iterator[None]:
     try:
         yield
-    except InputError as error:
-        problems.append(str(error))
-    except OSError as error:
-        problems.append(explain_os_error(error))
+    except (InputError, OSError) as error:
+        problems.append(explain(error))
 
 
 def raise_together(problems: list[str]) -> None:

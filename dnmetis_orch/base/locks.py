@@ -5,7 +5,7 @@ import getpass
 import os
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -68,8 +68,7 @@ class Lock:
     ) -> Self:
         """`check` is called while waiting, and may raise to give up. `setting` gave `timeout`."""
         started, announced = time.monotonic(), False
-        with ExitStack() as on_failure:
-            on_failure.callback(self.release)
+        try:
             while not self.try_acquire(shared=shared):
                 check()
                 waited = time.monotonic() - started
@@ -82,7 +81,9 @@ class Lock:
                     log.info("waiting for %s, held by %s", self.path, self.holders())
                     announced = True
                 time.sleep(min(0.005 + waited / 10, 0.25))
-            on_failure.pop_all()
+        except BaseException:
+            self.release()
+            raise
         return self
 
     def release(self) -> None:

@@ -40,7 +40,7 @@ class Scorer:
             if index and index.labels
             else None
         )
-        self._must_classify = bool({"top1", "top5"} & job.case.targets.keys())
+        self._must_classify = job.case.needs_labels
         self._classifies = index is not None
         self._hits = {"top1": 0, "top5": 0}
         self._expected = Expected(model.reference, inputs, outputs) if model.reference else None

@@ -9,7 +9,7 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from dnmetis_orch.base.errors import DnmetisError, InputError, explain_os_error
+from dnmetis_orch.base.errors import DnmetisError, InputError, explain
 from dnmetis_orch.measure.backends import backend_errors
 from dnmetis_orch.measure.bench import Bench
 
@@ -19,9 +19,9 @@ _PROGRESS_EVERY_SECONDS = 0.2
 def _message(error: Exception) -> str:
     if error.__cause__ or not isinstance(error, DnmetisError):
         traceback.print_exception(error)
-    if isinstance(error, OSError):
-        return explain_os_error(error)
-    return str(error) if isinstance(error, DnmetisError) else f"internal error: {error!r}"
+    if isinstance(error, DnmetisError | OSError):
+        return explain(error)
+    return f"internal error: {error!r}"
 
 
 def serve(parent: Connection, activity: int) -> None:

@@ -26,6 +26,10 @@ class Case:
     def needs_conversion(self) -> bool:
         return self.backend.is_acl and not self.model.is_compiled
 
+    @property
+    def needs_labels(self) -> bool:
+        return bool({"top1", "top5"} & self.targets.keys())
+
 
 def map_texts(value: Any, change: Callable[[str], str]) -> Any:
     """A copy of a section, with every text and path in it changed."""

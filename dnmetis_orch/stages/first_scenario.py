@@ -54,24 +54,18 @@ def write_example(file: Path) -> None:
     )
 
 
-def _input_shapes(model: Path) -> Shapes:
+def _declared_inputs(model: Path) -> tuple[Shapes, bool]:
+    """Their shapes, and whether they are known to be integers."""
     if not model.is_file():
         raise InputError(f"{model}: no such model file")
     if model.suffix.lower() == ".om":
-        return read_om(model).inputs
+        return read_om(model).inputs, False
     if model.suffix.lower() != ".onnx":
-        return {}
-    from dnmetis_orch.tensors.onnx_inputs import input_shapes
+        return {}, False
+    from dnmetis_orch.tensors.onnx_inputs import is_integer, read_inputs, shape_of
 
-    return input_shapes(model)
-
-
-def _takes_integers(model: Path) -> bool:
-    if model.suffix.lower() != ".onnx":
-        return False
-    from dnmetis_orch.tensors.onnx_inputs import takes_integers
-
-    return takes_integers(model)
+    inputs = read_inputs(model)
+    return {value.name: shape_of(value) for value in inputs}, all(map(is_integer, inputs))
 
 
 def _guessed(shape: Shape, side: int, *, image: bool) -> Shape:
@@ -80,8 +74,10 @@ def _guessed(shape: Shape, side: int, *, image: bool) -> Shape:
         return (1, 3, side, side) if image else shape
     guess = [dim if dim >= 0 else side if axis else 1 for axis, dim in enumerate(shape)]
     if image and len(shape) == 4 and not {shape[1], shape[3]} & {1, 3}:
-        for channels in [axis for axis in (1, 3) if shape[axis] < 0][:1]:
-            guess[channels] = 3
+        if shape[1] < 0:
+            guess[1] = 3
+        elif shape[3] < 0:
+            guess[3] = 3
     return tuple(guess)
 
 
@@ -95,7 +91,9 @@ def _image_labels(path: Path) -> dict[str, str]:
     return {}
 
 
-def _image_dataset(path: Path, model: Path, declared: Shapes, shapes: Shapes) -> dict[str, Any]:
+def _image_dataset(
+    path: Path, declared: Shapes, shapes: Shapes, *, integers: bool
+) -> dict[str, Any]:
     shape = next(iter(shapes.values()), (1, 3, _GUESSED_SIDE, _GUESSED_SIDE))
     if len(shapes) > 1 or len(shape) != 4 or not {shape[1], shape[3]} & {1, 3}:
         raise InputError(
@@ -106,7 +104,7 @@ def _image_dataset(path: Path, model: Path, declared: Shapes, shapes: Shapes) ->
     steps: list[dict[str, Any]] = [{"resize": {"size": size}}]
     if channels == 3 and size[0] == size[1]:
         steps = [{"resize": {"shorter": size[0] * 8 // 7}}, {"center_crop": size[0]}]
-    if not _takes_integers(model):
+    if not integers:
         steps.append({"normalize": IMAGENET_NORMALIZE if channels == 3 else {"mean": 0, "std": 1}})
     unusual = ({} if planar else {"layout": "nhwc"}) | ({} if channels == 3 else {"color": "gray"})
     return {"kind": "images", "path": path, **_image_labels(path), **unusual, "preprocess": steps}
@@ -145,7 +143,7 @@ def _emulated_toolkit(packages: list[Package]) -> Any:
 def write_scenario(file: Path, model: Path, opps: list[Path], data: Path | None) -> bool:
     """Returns whether the scenario uses the emulator, because this host has no CANN."""
     _refuse_to_overwrite(file)
-    declared = _input_shapes(model)
+    declared, integers = _declared_inputs(model)
     packages = [read_package(find_package(path.absolute())) for path in opps]
     if data and not data.exists():
         raise InputError(f"{data}: no such dataset")
@@ -162,7 +160,7 @@ def write_scenario(file: Path, model: Path, opps: list[Path], data: Path | None)
     dataset = None
     if data:
         dataset = (
-            _image_dataset(data, model, declared, shapes)
+            _image_dataset(data, declared, shapes, integers=integers)
             if has_images
             else _tensor_dataset(data, shapes)
         )

@@ -57,10 +57,9 @@ def _check_scoring(case: Case, index: "Index | None") -> None:
     ):
         if not path.exists():
             raise InputError(f"{path}: no such file, named by the model {model.name}")
-    needs_labels = {"top1", "top5"} & case.targets.keys()
-    if index and index.misread and needs_labels:
+    if index and index.misread and case.needs_labels:
         raise InputError(index.misread)
-    if index and index.labels is None and needs_labels:
+    if index and index.labels is None and case.needs_labels:
         raise InputError(
             f"{model.name} has a top1 or top5 target, but the dataset {model.dataset} has no "
             "labels; add val_map.txt, labels or class folders"

@@ -30,13 +30,15 @@ def read_onnx(path: Path) -> onnx.ModelProto:
         raise InputError(f"{path}: not a readable ONNX model: {error}") from None
 
 
-def input_shapes(path: Path) -> dict[str, Shape]:
-    shapes = {value.name: shape_of(value) for value in data_inputs(read_onnx(path).graph)}
-    if not shapes:
+def read_inputs(path: Path) -> list[onnx.ValueInfoProto]:
+    if not (inputs := data_inputs(read_onnx(path).graph)):
         raise InputError(f"{path}: not an ONNX model with inputs")
-    return shapes
+    return inputs
 
 
-def takes_integers(path: Path) -> bool:
-    types = (value.type.tensor_type.elem_type for value in data_inputs(read_onnx(path).graph))
-    return all("INT" in onnx.TensorProto.DataType.Name(code) for code in types)
+def input_shapes(path: Path) -> dict[str, Shape]:
+    return {value.name: shape_of(value) for value in read_inputs(path)}
+
+
+def is_integer(value: onnx.ValueInfoProto) -> bool:
+    return "INT" in onnx.TensorProto.DataType.Name(value.type.tensor_type.elem_type)
