@@ -58,5 +58,10 @@ def time_throughput(
     lanes: Sequence[Sequence[Request]], count: int, seconds: float
 ) -> tuple[int, int]: ...
 def lookup(
-    table: NDArray[Any], channels: int, planar: bool, image: NDArray[Any], target: NDArray[Any]
+    table: NDArray[Any],
+    channels: int,
+    planar: bool,
+    image: NDArray[Any],
+    target: NDArray[Any],
+    terms: NDArray[Any] | None = None,
 ) -> None: ...

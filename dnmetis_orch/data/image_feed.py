@@ -10,17 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from dnmetis_orch import _core
 from dnmetis_orch.base.callables import call_user_code
 from dnmetis_orch.base.digests import digest_of, usable_cores
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.data.crop_cache import CropCache, Store
 from dnmetis_orch.data.feed import Feed, Sample
 from dnmetis_orch.data.index import Index
+from dnmetis_orch.data.lookup import Lookup
 from dnmetis_orch.data.pixels import Cropper, crop_size, library_version
 from dnmetis_orch.data.tensor_feed import by_input, fitted
 from dnmetis_orch.scenario.datasets import ImageDataset
-from dnmetis_orch.tensors.spec import Array, Shape, TensorSpec, is_float
+from dnmetis_orch.tensors.spec import Array, Shape, TensorSpec
 
 _CROP_FORMAT = 1
 _MOST_THREADS = 32
@@ -32,27 +32,6 @@ def _keep_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         mallopt(trim_threshold, 32 << 20)
         mallopt(mmap_threshold, 16 << 20)
-
-
-def _lookup_table(dataset: ImageDataset, spec: TensorSpec) -> Array:
-    levels = np.tile(np.arange(256, dtype=np.float32), (dataset.channels, 1))
-    if dataset.normalize is None:
-        if not is_float(spec.dtype) and not np.can_cast(np.uint8, spec.dtype):
-            raise InputError(f"the input {spec} cannot hold pixel values up to 255")
-        return levels.astype(spec.dtype)
-    if not is_float(spec.dtype):
-        raise InputError(f"normalize gives fractions, but the input is {spec}; remove the step")
-    mean, std = (
-        np.array(v, np.float32)[:, None] for v in (dataset.normalize.mean, dataset.normalize.std)
-    )
-    # Each library's users do the same sum in their own order, which decides the last bit.
-    scaled = (
-        (levels / 255 - mean) / std
-        if dataset.library == "pillow"
-        else (levels - mean * 255) / (std * 255)
-    )
-    table: Array = scaled.astype(spec.dtype)
-    return table
 
 
 class ImageFeed(Feed):
@@ -89,7 +68,7 @@ class ImageFeed(Feed):
         self._planar = not aipp and (
             dataset.layout == "nchw" or (dataset.layout == "auto" and not channels_last)
         )
-        self._table = _lookup_table(dataset, specs[0])
+        self._lookup = Lookup(dataset, specs[0], self._planar)
         self._channels = dataset.channels
         self._fitting: dict[Shape, list[Shape]] = {}
 
@@ -163,7 +142,7 @@ class ImageFeed(Feed):
         return self._fitting[sample[0].shape]
 
     def write(self, sample: Sample, targets: list[Array]) -> None:
-        _core.lookup(self._table, self._channels, self._planar, sample[0], targets[0])
+        self._lookup.write(sample[0], targets[0])
 
 
 class CalledFeed(Feed):

@@ -170,15 +170,19 @@ void bind_loops(nb::module_& module) {
       "lanes"_a, "count"_a, "seconds"_a, Unlocked());
 }
 
-void lookup(nb::handle table, size_t channels, bool planar, nb::handle image, nb::handle target) {
+void lookup(nb::handle table, size_t channels, bool planar, nb::handle image, nb::handle target,
+            nb::handle terms) {
   const Borrowed values(table, PyBUF_SIMPLE), in(image, PyBUF_SIMPLE), out(target, PyBUF_WRITABLE);
   const size_t element_size = channels ? values.size() / (channels * 256) : 0;
-  if (element_size == 0 || in.size() % channels != 0 || out.size() != in.size() * element_size) {
-    throw nb::value_error("the table, the image and the target do not fit together");
+  Borrowed formula;
+  if (!terms.is_none()) formula.take(terms, PyBUF_SIMPLE);
+  if (element_size == 0 || in.size() % channels != 0 || out.size() != in.size() * element_size ||
+      (formula.data() && formula.size() != channels * sizeof(Terms))) {
+    throw nb::value_error("the table, its terms, the image and the target do not fit together");
   }
   nb::gil_scoped_release unlocked;
-  apply_lookup({values.data(), element_size, channels, planar}, static_cast<uint8_t*>(in.data()),
-               in.size() / channels, out.data());
+  apply_lookup({values.data(), element_size, channels, planar, static_cast<Terms*>(formula.data())},
+               static_cast<uint8_t*>(in.data()), in.size() / channels, out.data());
 }
 
 }  // namespace
@@ -189,5 +193,6 @@ NB_MODULE(_core, module) {
   bind_session(module);
   bind_request(module);
   bind_loops(module);
-  module.def("lookup", &lookup, "table"_a, "channels"_a, "planar"_a, "image"_a, "target"_a);
+  module.def("lookup", &lookup, "table"_a, "channels"_a, "planar"_a, "image"_a, "target"_a,
+             "terms"_a = nb::none());
 }

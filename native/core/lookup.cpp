@@ -3,7 +3,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "lookup_vbmi.h"
+#include "lookup_avx2.h"
 
 namespace dnm {
 namespace {
@@ -14,7 +14,9 @@ void translate(const Lookup& lookup, const uint8_t* __restrict image, size_t pix
   auto* __restrict out = static_cast<Element*>(target);
   size_t pixel = 0;
   if constexpr (sizeof(Element) == 4 && kChannels == 3) {
-    if (lookup.planar) pixel = translate_planes_vbmi(table, image, pixels, out);
+    if (lookup.planar && lookup.terms) {
+      pixel = compute_planes_avx2(lookup.terms, image, pixels, static_cast<float*>(target));
+    }
   }
   // One store for each element is the bottleneck, so planes are written four pixels at a time.
   for (; lookup.planar && pixel + 4 <= pixels; pixel += 4) {

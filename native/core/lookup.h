@@ -5,11 +5,17 @@
 
 namespace dnm {
 
+// A channel's value is (level / scale - mean) / std.
+struct Terms {
+  float scale, mean, std;
+};
+
 struct Lookup {
   const void* table;  // [channels][256] elements
   size_t element_size;
   size_t channels;
-  bool planar;  // write channel by channel (CHW), not pixel by pixel (HWC)
+  bool planar;                   // write channel by channel (CHW), not pixel by pixel (HWC)
+  const Terms* terms = nullptr;  // [channels], for a float32 table that was made from them
 };
 
 // Normalises, converts and transposes an interleaved 8-bit image in one pass.

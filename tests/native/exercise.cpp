@@ -61,12 +61,13 @@ void exercise(const Backend& backend, SessionConfig config, int64_t free_dim) {
 
 // Buffers of the exact size, on either side of the vector loop's step.
 void exercise_lookup() {
-  const std::vector<uint32_t> table(3 * 256, 7);
-  for (size_t pixels : {1, 63, 64, 65, 128, 133}) {
+  const std::vector<float> table(3 * 256, 7);
+  const std::vector<Terms> terms(3, {2, 30, 10});
+  for (size_t pixels : {1, 7, 8, 9, 16, 21}) {
     const std::vector<uint8_t> image(3 * pixels, 200);
-    std::vector<uint32_t> planes(3 * pixels);
-    apply_lookup({table.data(), 4, 3, true}, image.data(), pixels, planes.data());
-    if (planes != std::vector<uint32_t>(3 * pixels, 7)) throw std::logic_error("wrong lookup");
+    std::vector<float> planes(3 * pixels);
+    apply_lookup({table.data(), 4, 3, true, terms.data()}, image.data(), pixels, planes.data());
+    if (planes != std::vector<float>(3 * pixels, 7)) throw std::logic_error("wrong lookup");
   }
 }
 
