@@ -3,7 +3,9 @@
 Read with plain reads, not mapped, so that the process's memory stays flat.
 """
 
+import ctypes
 import os
+import shutil
 import time
 from collections.abc import Callable, Generator
 from contextlib import suppress
@@ -51,6 +53,12 @@ def _make_room(folder: Path, keep_bytes: int) -> None:
             path.unlink(missing_ok=True)
 
 
+def _reserve(descriptor: int, size: int) -> None:
+    """Spares each write its search for room. Where the file system cannot, nothing happens;
+    `os.posix_fallocate` would write to every block instead."""
+    ctypes.CDLL(None).fallocate(descriptor, 0, ctypes.c_int64(0), ctypes.c_int64(size))
+
+
 class CropCache:
     def __init__(self, key: str, count: int, shape: Shape) -> None:
         self._durable = cache_dir() / "crops" / f"{key}.u8"
@@ -93,7 +101,10 @@ class CropCache:
             with suppress(OSError):  # a cache that cannot be written only costs time
                 unfinished.parent.mkdir(parents=True, exist_ok=True)
                 _make_room(unfinished.parent, _limit_bytes() - self._size)
-                file = unfinished.open("wb", buffering=0)
+                # The run's outputs and its report may need the same disk.
+                if 2 * self._size <= shutil.disk_usage(unfinished.parent).free:
+                    file = unfinished.open("wb", buffering=0)
+                    _reserve(file.fileno(), self._size)
         if file is None:
             yield from decode(None)
             return

@@ -1,6 +1,7 @@
 import csv
 import io
 import resource
+import shutil
 
 import cv2
 import numpy as np
@@ -131,6 +132,16 @@ def test_a_cache_that_runs_out_of_room_costs_only_time(tmp_path, own_cache, room
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert list(own_cache.glob("crops/*")) == []
     assert without_room == levels() == levels() == list(range(99))
+
+
+@pytest.mark.parametrize(("free", "entries"), [(95, 0), (96, 1)])
+def test_the_cache_leaves_half_of_the_free_disk(tmp_path, own_cache, monkeypatch, free, entries):
+    (folder := tmp_path / "images").mkdir()
+    Image.new("L", (4, 4), 9).save(folder / "a.bmp")
+    usage = shutil.disk_usage(tmp_path)._replace(free=free)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert [t.mean() for t in tensors(folder, preprocess=[{"center_crop": 4}])] == [9]
+    assert len(list(own_cache.glob("crops/*"))) == entries
 
 
 @LIBRARIES
