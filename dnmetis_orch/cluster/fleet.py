@@ -6,7 +6,7 @@ import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -128,22 +128,31 @@ class Fleet:
                 self.lose(node)
         return answers
 
-    def start(self, scenario: Scenario, settings: Settings) -> None:
-        def installed_version() -> str:  # nested, so that it travels as code and needs no dnmetis
+    def _require_our_version(self) -> None:
+        def installed(*_: object) -> str:  # nested, so that it travels as code and needs no dnmetis
             try:
                 return str(__import__("dnmetis_orch").__version__)
             except ImportError:
                 return "none"
 
-        ask = ray.remote(installed_version)
+        # The agents answer, which saves starting a process on each node. A task finds out why one
+        # of them could not start.
+        with suppress(RayError):
+            answers = ray.get([node.agent.__ray_call__.remote(installed) for node in self.nodes])
+            if set(answers) == {__version__}:
+                return
+        ask = ray.remote(installed)
         for node, version in self.on_each(lambda node: ask.options(**node.placement).remote()):
             if version != __version__:
                 raise RunError(
                     f"the node {node.name} has dnmetis {version}, and this host has {__version__}; "
                     "install the same version on every node"
                 )
+
+    def start(self, scenario: Scenario, settings: Settings) -> None:
         for node in self.nodes:
             node.agent = ray.remote(Agent).options(**node.placement).remote(scenario.name, settings)
+        self._require_our_version()
         for node, soc in self.on_each(lambda node: node.agent.soc.remote(scenario)):
             node.soc = soc
 

@@ -210,15 +210,19 @@ def test_a_node_with_other_data_is_an_error(project, cluster):
     ) == (2, True)
 
 
-def test_a_node_with_another_version_is_an_error(project, cluster):
-    write_files(
-        project / "old",
-        {"sitecustomize.py": "import dnmetis_orch\ndnmetis_orch.__version__ = '0.0.1'\n"},
-    )
+@pytest.mark.parametrize(
+    ("version", "setup"),
+    [
+        ("0.0.1", "import dnmetis_orch\ndnmetis_orch.__version__ = '0.0.1'\n"),
+        ("none", "import sys\nsys.modules['dnmetis_orch'] = None\n"),
+    ],
+)
+def test_a_node_with_another_version_is_an_error(project, cluster, version, setup):
+    write_files(project / "old", {"sitecustomize.py": setup})
     cluster.add("old", 1, PYTHONPATH=str(project / "old"))
     done = apply(project.write(models=sleepers(project, 1, 0)))
     cluster.stop("old")
-    assert (done.returncode, "the node old has dnmetis 0.0.1" in done.stderr) == (3, True)
+    assert (done.returncode, f"the node old has dnmetis {version}" in done.stderr) == (3, True)
 
 
 def test_an_address_where_nothing_listens(project, cluster):
