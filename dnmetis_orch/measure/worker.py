@@ -20,6 +20,9 @@ from dnmetis_orch.cann.devices import cann_log_directory
 from dnmetis_orch.measure.job import ACTIVITY_SIZE, ACTIVITY_SLOTS, Job
 
 _GRACE_SECONDS = 10
+# On import, numpy's OpenBLAS spins on every core for 2^28 cycles, beside other devices' timings.
+# 2^22 still keeps its threads awake between one call and the next.
+_DEFAULT_ENVIRONMENT = {"OPENBLAS_THREAD_TIMEOUT": "22"}
 
 
 @dataclass
@@ -106,6 +109,7 @@ def start_worker(
             "dnmetis_orch.measure.worker_main",
             *map(str, shared),
         ]
+        environment = {**_DEFAULT_ENVIRONMENT, **environment}
         with children.start(command, environment, output, cwd, [*shared, *locks]) as process:
             theirs.close()
             logs = f"log: {log}"
