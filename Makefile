@@ -3,18 +3,24 @@ BIN := .venv/bin
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 # Tests and benchmarks start many interpreters, which would each compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
+# Each core has a test process, so more threads would only contend.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
+LOCK := requirements-dev.lock
 NATIVE := $(shell find native -type f)
 CXX_FILES = $(shell find native tests benchmarks -name '*.cpp' -o -name '*.h')
 
-.PHONY: quickstart test lint format schemas install-check native-check ray-check test-npu benchmarks
+.PHONY: quickstart test test-slow lint format schemas lock install-check native-check ray-check test-npu benchmarks
 
 quickstart: .venv/installed
 	$(BIN)/dnmetis apply scenarios/quickstart.yaml
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto
+	$(PYTEST) -m 'not slow'
 
-lint: .venv/installed-dev
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
+
+lint: .venv/installed-dev dnmetis_orch/_core.pyi
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -28,6 +34,13 @@ format:
 
 schemas: .venv/installed
 	$(BIN)/python -m dnmetis_orch.report.schemas
+
+lock: .venv/installed-dev
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+		--custom-compile-command 'make lock' pyproject.toml -o $(LOCK)
+
+dnmetis_orch/_core.pyi: .venv/installed-dev
+	$(BIN)/python -m nanobind.stubgen --quiet -m dnmetis_orch._core -o $@
 
 native-check: .venv/installed-dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest tests/native/check_builds.py
@@ -59,7 +72,7 @@ install-check: .venv/installed-dev
 
 .venv/tools:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet 'scikit-build-core>=1.2' 'nanobind>=3.1' cmake ninja
+	$(BIN)/pip install --quiet -c $(LOCK) scikit-build-core nanobind cmake ninja
 	touch $@
 
 # Without build isolation, a C++ edit rebuilds only what it touches.
@@ -69,6 +82,6 @@ INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pip install --quiet --no-build-
 	$(INSTALL) -e .
 	touch $@
 
-.venv/installed-dev: .venv/tools pyproject.toml $(NATIVE)
-	$(INSTALL) --config-settings=cmake.define.DNMETIS_WERROR=ON -e '.[dev]'
+.venv/installed-dev: .venv/tools pyproject.toml $(LOCK) $(NATIVE)
+	$(INSTALL) -c $(LOCK) --config-settings=cmake.define.DNMETIS_WERROR=ON -e '.[dev]'
 	touch $@ .venv/installed

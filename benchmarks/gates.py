@@ -8,61 +8,55 @@ import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from dnmetis_orch.base.process import Children
-from dnmetis_orch.judge.case import is_settled, live_standard
-from dnmetis_orch.judge.evidence import Evidence
-from dnmetis_orch.judge.targets import judge_rule
-from dnmetis_orch.measure.job import Job
-from dnmetis_orch.measure.sampling import sample_in_turns
 from dnmetis_orch.measure.worker import Worker, start_worker
-from dnmetis_orch.scenario.cases import cases_of
-from dnmetis_orch.scenario.load import scenario_from
-from dnmetis_orch.scenario.models import Performance
+
+from dnmetis_orch.base.process import Children
+from dnmetis_orch.base.worker import Worker, start_worker
+from dnmetis_orch.judge.targets import judge
+from dnmetis_orch.measurements import Baseline
+from dnmetis_orch.probes.bench import Bench
+from dnmetis_orch.runtime.measure import settling
 
 from common import show, workspace
-from support.acl import EMULATOR
+from support.jobs import case_of, job_for
 from support.models import SCALED, compile_om, make_onnx
 from support.packages import make_vendor, times
 
 METRIC, ALLOWED = "execute_p50_ms", 0.05
 # A clear verdict takes about half a second, so that is how long the 10% drift takes.
 NOISE = "noise=0.03 stall_rate=0.01 stall_factor=10 drift=0.1 drift_seconds=0.5"
-PERFORMANCE = Performance(iterations=200, seconds=0, max_seconds=4.5)
-MODEL = {"path": "m.onnx", "targets": {METRIC: {"max_regression": "5%"}}}
-(CASE,) = cases_of(scenario_from({"models": [MODEL], "baseline": {"opps": []}}, "gates"))
+RUNS = 200
+TIMING = {"iterations": RUNS, "seconds": 0, "max_seconds": 4.5}
+MODEL = {"path": "m.onnx", "performance": TIMING, "targets": {METRIC: {"max_regression": "5%"}}}
+CASE = case_of(MODEL, baseline={"opps": []})
+ACCURACY, EXECUTE, *_ = CASE.probes
 
 
 def start(folder: Path, latency_us: int, workers: ExitStack) -> Worker:
     package = make_vendor(folder / "v", body=times(1), doc=f"latency_us={latency_us}")
     os.environ["ASCEND_CUSTOM_OPP_PATH"] = str(package)
     om = compile_om(make_onnx(folder / "m.onnx", SCALED, synthetic=NOISE))
-    job = Job(CASE, om, 0, (EMULATOR,), None, folder)
+    create = partial(Bench, replace(job_for(CASE), model=om, folder=folder))
     worker = workers.enter_context(
-        start_worker(job, os.environ, folder, float("inf"), Children(), [])
+        start_worker(create, os.environ, sys.stderr.buffer, float("inf"), Children())
     )
-    worker.call("accuracy")
+    worker.call(ACCURACY.run)
     return worker
 
 
 def in_turns(new: Worker, old: Worker) -> str:
-    ours, theirs = Evidence(), Evidence()
-    sample_in_turns(
-        "execute",
-        [(new, ours), (old, theirs)],
-        PERFORMANCE,
-        partial(is_settled, CASE, "execute", ours, theirs),
-    )
-    metric, value = CASE.model.metrics[METRIC], ours.timings.value(METRIC)
-    return judge_rule(
-        METRIC, metric, "max_regression", ALLOWED, value, ours, live_standard(theirs)
-    ).status
+    ours, theirs = EXECUTE.drive([new, old], settling(CASE, EXECUTE, live=True))
+    return judge(CASE.rules, ours.measurements, Baseline(theirs.measurements, in_turns=True))[
+        0
+    ].status
 
 
 def before_and_after(new: Worker, old: Worker) -> str:
-    before, after = (worker.call("time", PERFORMANCE.iterations, 0).mean() for worker in (old, new))
+    before, after = (worker.call(EXECUTE.time, RUNS, 0).mean() for worker in (old, new))
     return "failed" if after > before * (1 + ALLOWED) else "passed"
 
 

@@ -5,19 +5,17 @@ import time
 from pathlib import Path
 
 import numpy as np
+from dnmetis_orch.measure.bench import Bench
 
 from dnmetis_orch import _core
-from dnmetis_orch.judge.speed import Timings
-from dnmetis_orch.measure.backends import LoadedBackend
-from dnmetis_orch.measure.bench import Bench
-from dnmetis_orch.measure.job import Job
-from dnmetis_orch.scenario.cases import cases_of
-from dnmetis_orch.scenario.load import scenario_from
-from dnmetis_orch.scenario.models import Backend
+from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.backends.loading import LoadedBackend
+from dnmetis_orch.probes.bench import Bench
 
 from bare import IMAGE, LIBRARY, TINY, Bare, Shapes, restart_with_bare_loop, synthetic
 from common import in_turns, show, workspace
 from support.acl import audit
+from support.jobs import case_of, job_for
 
 
 def request_cost(om: Path, shapes: Shapes, count: int) -> tuple[float, float]:
@@ -46,16 +44,15 @@ def request_cost(om: Path, shapes: Shapes, count: int) -> tuple[float, float]:
 
 
 def one_millisecond_model(om: Path) -> None:
-    (case,) = cases_of(
-        scenario_from({"models": [{"path": om, "performance": {"warmup": 0}}]}, "bench")
-    )
-    bench = Bench(Job(case, om, 0, (LIBRARY,), None, om.parent), 0, lambda *_: None)
-    bench.accuracy()
-    bench.enter("execute")
+    case = case_of({"path": om, "performance": {"warmup": 0}})
+    (accuracy, execute, _, throughput), bench = case.probes, Bench(job_for(case, LIBRARY))
+    accuracy.run(bench)
+    execute.prepare(bench)
     bare = Bare(om, IMAGE)
 
     def reported() -> float:
-        return Timings(1, {"execute": [bench.time(200, 0)]}).value("execute_p50_ms")
+        found = execute.measurements([execute.time(bench, 200, 0)], 1)
+        return next(m.value for m in found if m.name == "execute_p50_ms")
 
     ours, theirs = in_turns(9, reported, lambda: bare.median_execute_seconds(200) * 1e3)
     show(
@@ -65,8 +62,8 @@ def one_millisecond_model(om: Path) -> None:
         most=0.2,
     )
 
-    bench.enter("throughput")
-    bench.time(3000, 0)
+    throughput.prepare(bench)
+    throughput.time(bench, 3000, 0)
     timeline, blocking = audit(LIBRARY), 0.1 / bare.request_seconds(500)
     busy = 100 * timeline["async_busy_ns"] / timeline["async_span_ns"]
     show("device busy, %", busy, f"{blocking:.1f}% in the bare loop, without overlap", least=98)

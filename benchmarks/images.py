@@ -19,19 +19,18 @@ from typing import Any
 
 import cv2
 import numpy as np
+from dnmetis_orch.measure.bench import Bench
 
 from dnmetis_orch.base.digests import usable_cores
-from dnmetis_orch.data.image_feed import ImageFeed
-from dnmetis_orch.data.indexing import index_dataset
-from dnmetis_orch.measure.bench import Bench
-from dnmetis_orch.measure.job import Job
-from dnmetis_orch.scenario.cases import cases_of
+from dnmetis_orch.datasets.dataset import Intake
+from dnmetis_orch.probes.bench import Bench
+from dnmetis_orch.scenario.cases import expand
 from dnmetis_orch.scenario.load import load_scenario
 from dnmetis_orch.tensors.spec import TensorSpec
 
 from bare import IMAGE, synthetic
 from common import DNMETIS, in_turns, show, workspace
-from support.acl import EMULATOR
+from support.jobs import job_for
 from support.models import imagenet_steps
 from support.project import Project
 
@@ -87,7 +86,7 @@ def percent_of(
 def speed(project: Project) -> None:
     cv2.setNumThreads(0)
     scenario, paths = load_scenario(project.file), sorted(project.root.glob("images/*.jpg"))
-    (case,), dataset = cases_of(scenario), scenario.datasets["d"]
+    (case,), dataset = expand(scenario), scenario.datasets["d"]
 
     def rate(work: Any, count: int = COUNT) -> float:
         started = time.perf_counter()
@@ -96,9 +95,7 @@ def speed(project: Project) -> None:
 
     def accuracy_pass() -> None:
         """Listing, hashing, loading the model, running and scoring: all but the process's start."""
-        index = index_dataset(dataset, project.root, [])
-        job = Job(case, case.model.path, 0, (EMULATOR,), index, project.root)
-        assert Bench(job, 0, lambda *_: None).accuracy().samples == COUNT
+        assert len(case.probes[0].run(Bench(job_for(case))).predictions) == COUNT
 
     def first_run(work: Any = accuracy_pass, idle_seconds: float = 0) -> float:
         shutil.rmtree(os.environ["DNMETIS_CACHE"], ignore_errors=True)
@@ -142,15 +139,10 @@ def speed(project: Project) -> None:
         least=90,
     )
 
-    feed = ImageFeed(
-        [TensorSpec("x", np.dtype("float32"), IMAGE[0])],
-        index_dataset(dataset, project.root, []),
-        dataset,
-        None,
-        [],
-    )
+    intake = Intake([TensorSpec("x", np.dtype("float32"), IMAGE[0])])
+    feed = dataset.feed(dataset.index(project.root), intake)
     target, identical = np.empty(IMAGE[0], np.float32), 0
-    for path, sample in zip(paths[:200], feed.samples(), strict=False):
+    for path, sample in zip(paths[:200], feed.samples, strict=False):
         feed.write(sample, [target])
         identical += np.array_equal(target[0], plain_tensor(path))
     show("tensors identical to the plain loop's", identical, "of 200", least=200)

@@ -6,13 +6,14 @@ The names in `__all__` are the Python API. Everything else is internal, and may 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from dnmetis_orch.apply import apply_scenario, plan_scenario
+    from dnmetis_orch.apply import apply_scenario
     from dnmetis_orch.base.errors import DnmetisError, InputError, RunError
-    from dnmetis_orch.data.outputs import Outputs
+    from dnmetis_orch.commands.plan import plan_scenario
     from dnmetis_orch.inference import LoadedModel, open_model
+    from dnmetis_orch.metrics.outputs import Outputs
     from dnmetis_orch.results import Plan, Report
     from dnmetis_orch.scenario.load import load_scenario
-    from dnmetis_orch.stages.settings import Settings
+    from dnmetis_orch.settings import Settings
     from dnmetis_orch.tensors.spec import TensorSpec
 
 __version__ = "0.1.0"
@@ -34,13 +35,14 @@ __all__ = [
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
-    "apply": ("apply_scenario", "plan_scenario"),
+    "apply": ("apply_scenario",),
+    "commands.plan": ("plan_scenario",),
     "base.errors": ("DnmetisError", "InputError", "RunError"),
-    "data.outputs": ("Outputs",),
+    "metrics.outputs": ("Outputs",),
     "inference": ("LoadedModel", "open_model"),
     "results": ("Plan", "Report"),
     "scenario.load": ("load_scenario",),
-    "stages.settings": ("Settings",),
+    "settings": ("Settings",),
     "tensors.spec": ("TensorSpec",),
 }
 

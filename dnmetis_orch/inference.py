@@ -4,23 +4,24 @@ import atexit
 import os
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from dnmetis_orch import _core
+from dnmetis_orch.backends.choice import backend_named, prepare_acl_json
+from dnmetis_orch.backends.loading import LoadedBackend, specs_of
 from dnmetis_orch.base.errors import InputError, RunError
 from dnmetis_orch.cann.codes import explain_codes
 from dnmetis_orch.cann.toolkit import toolkit_of_this_process
-from dnmetis_orch.data.tensor_feed import by_input, fitted
-from dnmetis_orch.measure.backends import LoadedBackend, backend_errors, specs_of
-from dnmetis_orch.measure.choice import backend_named, prepare_acl_json
-from dnmetis_orch.tensors.spec import Array, TensorSpec
+from dnmetis_orch.tensors.arrays import fitted
+from dnmetis_orch.tensors.spec import Array, TensorSpec, by_input
 
 _unclosed: "weakref.WeakSet[LoadedModel]" = weakref.WeakSet()
-_to_shut_down: dict[str, _core.Backend] = {}
+_to_shut_down: dict[str, _core.BackendTable] = {}
 
 
 @atexit.register
@@ -32,9 +33,17 @@ def _shut_down(pid: int = os.getpid()) -> None:
             backend.shutdown()
 
 
-def _close(session: _core.Session, _backend: LoadedBackend, pid: int) -> None:
+@contextmanager
+def _explaining_codes() -> Iterator[None]:
+    try:
+        yield
+    except _core.BackendError as error:
+        raise RunError(explain_codes(str(error))) from None
+
+
+def _close(session: _core.Session, pid: int) -> None:
     if pid == os.getpid():
-        with backend_errors():
+        with _explaining_codes():
             session.close()
 
 
@@ -45,9 +54,9 @@ class LoadedModel:
     outputs: list[TensorSpec]
     emulated: bool
 
-    def __init__(self, session: _core.Session, backend: LoadedBackend, *, emulated: bool) -> None:
+    def __init__(self, session: _core.Session, *, emulated: bool) -> None:
         self._session, self._mutex = session, threading.Lock()
-        self._closer = weakref.finalize(self, _close, session, backend, os.getpid())
+        self._closer = weakref.finalize(self, _close, session, os.getpid())
         self.inputs, self.outputs = specs_of(session.inputs()), specs_of(session.outputs())
         self.emulated = emulated
         self._inference = _core.Inference(
@@ -112,11 +121,11 @@ def open_model(
     if not os.path.exists(path):
         raise InputError(f"{path}: no such model file")
     toolkit = toolkit_of_this_process() if choice.is_acl else None
-    with backend_errors():
+    with _explaining_codes():
         loaded = LoadedBackend(choice, toolkit.libraries if toolkit else (), in_users_process=True)
         prepare_acl_json(choice, Path.cwd())
         if loaded.library:
-            _to_shut_down[loaded.library] = loaded.core
+            _to_shut_down[loaded.library] = loaded.table
         return LoadedModel(
-            loaded.open(Path(path), device), loaded, emulated=bool(toolkit and toolkit.emulated)
+            loaded.open(Path(path), device), emulated=bool(toolkit and toolkit.emulated)
         )

@@ -143,6 +143,8 @@ class CaseResult(Result):
     metrics: dict[str, float | None] = {}
     """Null stands for a value that is not finite."""
     counts: dict[str, Tally] = {}
+    rounds: dict[str, list[float]] = {}
+    """A timed metric's value in each round. Past 32 rounds, neighbours are merged."""
     targets: list[TargetResult] = []
     timed_runs: dict[str, int] = {}
     comparisons: dict[str, Comparison] = {}

@@ -7,8 +7,12 @@ import pytest
 
 from dnmetis_orch.base import digests
 
+from support.forking import ForkingPopen
 from support.project import Project, needs
 from support.trees import Cann
+
+# The reference tensors came from OpenCV's AVX2 code; with AVX-512 a few pixels round otherwise.
+os.environ.setdefault("OPENCV_IPP", "avx2")
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -21,6 +25,12 @@ def isolated(tmp_path, tmp_path_factory, monkeypatch):
     # Conversions are shared between tests, except those that count them.
     monkeypatch.setenv("DNMETIS_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.setenv("DNMETIS_LOCK_DIR", str(tmp_path / "locks"))
+
+
+@pytest.fixture(autouse=True)
+def shared_imports(request, monkeypatch):
+    if not request.node.get_closest_marker("end_to_end"):
+        monkeypatch.setattr(subprocess, "Popen", ForkingPopen)
 
 
 @pytest.fixture

@@ -12,9 +12,10 @@ from typing import Any
 from dnmetis_orch.base.errors import InputError, suggestion
 
 
-def source_file(reference: str) -> Path | None:
-    source = reference.rpartition(":")[0]
-    return Path(source) if source.endswith(".py") else None
+def source_files(reference: str | None) -> list[Path]:
+    """The one file that it names, if it names a file."""
+    source = (reference or "").rpartition(":")[0]
+    return [Path(source)] if source.endswith(".py") else []
 
 
 @cache
@@ -30,9 +31,9 @@ def _import_file(path: Path) -> ModuleType:
 
 def load_callable(reference: str) -> Callable[..., Any]:
     source, _, name = reference.rpartition(":")
-    path = source_file(reference)
+    paths = source_files(reference)
     try:
-        module = _import_file(path) if path else importlib.import_module(source)
+        module = _import_file(paths[0]) if paths else importlib.import_module(source)
     except (Exception, SystemExit) as error:
         raise InputError(f"{source}: importing it raised {error!r}") from error
     found: Callable[..., Any] | None = getattr(module, name, None)

@@ -17,8 +17,6 @@ from dnmetis_orch.base.files import cache_dir, write_atomically
 
 CLOCK_TICK_NS = 20_000_000  # twice the longest tick with which Linux stamps files
 _COARSE_TICK_NS = 2_000_000_000
-_QUICK_FILE_SECONDS = 40e-6
-_RUN = 64  # files for each hand-over to a thread
 
 _may_write = ContextVar("may_write", default=True)
 
@@ -96,30 +94,10 @@ def hash_files(
         return [known[mark] for mark in signatures]
 
     started = time.time_ns()
-    paths = [os.path.join(root, name) for name in unknown.values()]
-    known.update(zip(unknown, _hash_all(paths, algorithm), strict=True))
+    known |= {mark: hash_file(os.path.join(root, n), algorithm) for mark, n in unknown.items()}
     marked = zip(signatures, files.values(), strict=True)
     remember("files", key, {mark: known[mark] for mark, s in marked if has_settled(s, started)})
     return [known[mark] for mark in signatures]
-
-
-def _hash_all(paths: list[str], algorithm: Callable[[], Any]) -> list[str]:
-    """On threads only once files prove slow: a quick one costs less than handing over the GIL."""
-    digests: list[str] = []
-    started = time.perf_counter()
-    for path in paths:
-        if time.perf_counter() - started > _QUICK_FILE_SECONDS * (len(digests) + _RUN):
-            break
-        digests.append(hash_file(path, algorithm))
-    else:
-        return digests
-
-    from concurrent.futures import ThreadPoolExecutor
-
-    runs = [paths[start : start + _RUN] for start in range(len(digests), len(paths), _RUN)]
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        hashed = pool.map(lambda run: [hash_file(path, algorithm) for path in run], runs)
-        return digests + [digest for run in hashed for digest in run]
 
 
 def seed_hashes(root: str, written: list[tuple[os.stat_result, str]]) -> None:

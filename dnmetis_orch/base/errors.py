@@ -1,8 +1,11 @@
 """The errors that users see as a message, not as a traceback."""
 
 import difflib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class DnmetisError(Exception):
@@ -21,6 +24,10 @@ class RunError(DnmetisError):
     """The environment or a run broke."""
 
 
+class NotRun(DnmetisError):
+    """A case is beyond this host or its toolkit, so it is inconclusive rather than broken."""
+
+
 def explain_os_error(error: OSError) -> str:
     cause = error.strerror or str(error)
     return f"{error.filename}: {cause}" if error.filename else cause
@@ -30,16 +37,16 @@ def explain(error: DnmetisError | OSError) -> str:
     return explain_os_error(error) if isinstance(error, OSError) else str(error)
 
 
-@contextmanager
-def collecting(problems: list[str]) -> Iterator[None]:
+def outcome_of(read: Callable[P, T], *arguments: P.args, **named: P.kwargs) -> T | InputError:
+    """The result or the fault, so that `raise_together` can show all the faults at once."""
     try:
-        yield
+        return read(*arguments, **named)
     except (InputError, OSError) as error:
-        problems.append(explain(error))
+        return InputError(explain(error))
 
 
-def raise_together(problems: list[str]) -> None:
-    if problems:
+def raise_together(outcomes: Iterable[object]) -> None:
+    if problems := [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]:
         raise InputError("\n".join(dict.fromkeys(problems)))
 
 

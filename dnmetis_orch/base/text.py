@@ -1,38 +1,50 @@
 """Reading text files as editors and spreadsheets save them."""
 
-import codecs
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+from charset_normalizer import CharsetMatch, from_bytes
 
 from dnmetis_orch.base.errors import InputError, explain_os_error
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+UNICODE = ("utf_8", "utf_16", "utf_32")
 _GUESSES = {
+    "utf_16_le": "UTF-16",
+    "utf_16_be": "UTF-16",
+    "gb2312": "GBK",
     "gb18030": "GBK",
     "cp1252": "Windows-1252",
-    "utf-16-le": "UTF-16",
-    "utf-16-be": "UTF-16",
 }
+ENCODINGS = (*UNICODE, *_GUESSES)
 
 
-def _candidates(raw: bytes) -> list[str]:
-    for bom, encoding in _BOMS:
-        if raw.startswith(bom):
-            return [encoding]
-    if b"\0" in raw:
-        return ["utf-16-le" if raw[1::2].count(0) > raw[::2].count(0) else "utf-16-be"]
-    return ["utf-8", "gb18030", "cp1252"]
+class Text(NamedTuple):
+    text: str
+    notes: list[str]
 
 
-def readings(path: Path, most_bytes: int = 1 << 30) -> Iterator[tuple[str, list[str]]]:
-    """Each way to read the file, likeliest first: its text with LF line ends, and any note."""
+def decode(raw: bytes, encodings: Sequence[str]) -> CharsetMatch | None:
+    # Our files are names and numbers, not prose, so the library's tests of language and of odd
+    # symbols are off, and UTF-8 and everyday Chinese go first wherever they fit.
+    matches = from_bytes(
+        raw,
+        cp_isolation=list(encodings),
+        preemptive_behaviour=False,
+        threshold=math.inf,
+        language_threshold=math.inf,
+    )
+    return min(
+        (match for match in matches if "\0" not in str(match)),
+        key=lambda match: [name not in match.could_be_from_charset for name in ("utf_8", "gb2312")],
+        default=None,
+    )
+
+
+def read_text(path: Path, most_bytes: int = 1 << 30, encodings: Sequence[str] = ENCODINGS) -> Text:
+    """With LF line ends, and a note if the encoding was a guess."""
     try:
         with path.open("rb") as file:
             raw = file.read(min(most_bytes, os.fstat(file.fileno()).st_size or most_bytes) + 1)
@@ -40,24 +52,10 @@ def readings(path: Path, most_bytes: int = 1 << 30) -> Iterator[tuple[str, list[
         raise InputError(explain_os_error(error)) from None
     if len(raw) > most_bytes:
         raise InputError(f"{path}: larger than the limit of {most_bytes >> 20} MiB")
-    seen = set()
-    for encoding in _candidates(raw):
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text and text not in seen:
-            seen.add(text)
-            guess = (
-                [f"{path}: read as {_GUESSES[encoding]}, not UTF-8"] if encoding in _GUESSES else []
-            )
-            yield text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a"), guess
-    if not seen:
+    if (match := decode(raw, encodings)) is None:
         raise InputError(f"{path}: not a text file in a known encoding; save it as UTF-8")
-
-
-def read_text(path: Path, notes: list[str], most_bytes: int = 1 << 30) -> str:
-    """A guessed encoding is mentioned in `notes`."""
-    text, guess = next(readings(path, most_bytes))
-    notes += guess
-    return text
+    guess = _GUESSES.get(match.encoding)
+    return Text(
+        str(match).replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a"),
+        [f"{path}: read as {guess}, not UTF-8"] if guess else [],
+    )

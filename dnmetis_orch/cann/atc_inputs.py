@@ -10,9 +10,8 @@ from typing import Any
 
 from dnmetis_orch.base.digests import hash_path, recall, remember
 from dnmetis_orch.base.errors import InputError, suggestion
+from dnmetis_orch.base.fields import BATCH, resolve
 from dnmetis_orch.base.files import LFS_POINTER
-from dnmetis_orch.scenario.cases import BATCH, Case
-from dnmetis_orch.scenario.fields import resolve
 
 _FRAMEWORKS = {".prototxt": "0", ".air": "1", ".pb": "3", ".onnx": "5"}
 # Any other flag counts as a file when it names one.
@@ -41,6 +40,7 @@ class AtcInputs:
     model_sha256: str
     flags: dict[str, str]  # as atc gets them
     identity: dict[str, str]  # the same, with contents for paths, and the model's external data
+    files: dict[str, Path]  # by the flag that names each
 
 
 def input_shape_flag(shapes: Mapping[str, Sequence[int]]) -> str:
@@ -100,10 +100,10 @@ def _declared_shapes(model: Path) -> dict[str, list[int]]:
     return shapes
 
 
-def _shape_flags(case: Case) -> dict[str, str]:
+def _shape_flags(model: Path, flags: Mapping[str, str], batch: int | None) -> dict[str, str]:
     """Checks `input_shape` against the model, and supplies it where only the batch is free."""
-    model, text = case.model.path, case.model.atc.get("input_shape", "")
-    if "input_shape_range" in case.model.atc or not (shapes := _declared_shapes(model)):
+    text = flags.get("input_shape", "")
+    if "input_shape_range" in flags or not (shapes := _declared_shapes(model)):
         return {}
     given = {name: dims for name, dims in dims_by_input(text).items() if name}
     for name in given.keys() - shapes.keys():
@@ -112,10 +112,9 @@ def _shape_flags(case: Case) -> dict[str, str]:
             f"{suggestion(name, shapes)}"
         )
     first = given.get(next(iter(shapes)), "").split(",")[0].strip()
-    if case.batch and first.isdecimal() and int(first) != case.batch:
+    if batch and first.isdecimal() and int(first) != batch:
         raise InputError(
-            f"{model}: batch is {case.batch}, but atc.input_shape gives {first}; "
-            f"write {BATCH} there"
+            f"{model}: batch is {batch}, but atc.input_shape gives {first}; write {BATCH} there"
         )
     free = {
         name: dims
@@ -127,12 +126,13 @@ def _shape_flags(case: Case) -> dict[str, str]:
             raise InputError(
                 f'{model}: the input "{name}" has the free shape {dims}; give it in atc.input_shape'
             )
-    filled = input_shape_flag({name: [case.batch or 1, *dims[1:]] for name, dims in free.items()})
+    filled = input_shape_flag({name: [batch or 1, *dims[1:]] for name, dims in free.items()})
     return {"input_shape": ";".join(filter(None, [text.rstrip(";"), filled]))} if free else {}
 
 
-def atc_inputs(case: Case, base: Path) -> AtcInputs:
-    model, declared = case.model.path, case.model.atc
+def atc_inputs(
+    model: Path, declared: Mapping[str, str], batch: int | None, base: Path
+) -> AtcInputs:
     framework = declared.get("framework") or _FRAMEWORKS.get(model.suffix.lower())
     if framework is None:
         raise InputError(
@@ -142,8 +142,8 @@ def atc_inputs(case: Case, base: Path) -> AtcInputs:
     if framework == "0":
         flags.setdefault("weight", str(model.with_suffix(".caffemodel")))
     weights = external_data(model) if framework == "5" else []
-    flags |= _shape_flags(case) if framework == "5" else {}
-    identity = dict(flags)
+    flags |= _shape_flags(model, declared, batch) if framework == "5" else {}
+    identity, files = dict(flags), {}
     for flag, value in flags.items():
         path = resolve(value, base)
         if flag in _OUTPUT_FLAGS:
@@ -151,9 +151,9 @@ def atc_inputs(case: Case, base: Path) -> AtcInputs:
         elif flag in _FILE_FLAGS or (flag != "framework" and os.path.isfile(path)):
             if not path.exists():
                 raise InputError(f"{path}: no such file, named by atc.{flag} of {model.name}")
-            flags[flag], identity[flag] = str(path), hash_path(path)
+            flags[flag], identity[flag], files[flag] = str(path), hash_path(path), path
     for path in weights:
         if not path.is_file():
             raise InputError(f"{path}: no such file, but {model.name} keeps weights in it")
         identity[f"data:{os.path.relpath(path, model.parent)}"] = hash_path(path)
-    return AtcInputs(model, hash_path(model), flags, identity)
+    return AtcInputs(model, hash_path(model), flags, identity, files)

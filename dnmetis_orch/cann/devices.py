@@ -1,18 +1,16 @@
 """Which devices there are, and taking turns on them."""
 
-import json
 import os
 import re
-import sys
-import tempfile
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from dnmetis_orch.base.errors import RunError
 from dnmetis_orch.base.files import make_directory
 from dnmetis_orch.base.locks import Lock
-from dnmetis_orch.base.process import Children, describe_exit
+from dnmetis_orch.base.process import Children
 from dnmetis_orch.cann.codes import explain_codes
 from dnmetis_orch.cann.toolkit import Toolkit
 
@@ -35,40 +33,33 @@ def cann_log_directory(environment: Mapping[str, str]) -> str:
     return os.path.join(work, "log") if work else os.path.expanduser("~/ascend/log")
 
 
-def probe(toolkit: Toolkit) -> Devices:
-    """Asks in a process of its own, since this one must never load a vendor's library."""
+def find_devices(toolkit: Toolkit) -> Devices:
+    """Asks in a worker, since this process must never load a vendor's library."""
+    from dnmetis_orch.base.worker import WorkerLost, start_worker
+    from dnmetis_orch.cann.device_query import DeviceQuery
+
     if toolkit.library_problem:
         return Devices(problem=toolkit.library_problem)
-    environment = toolkit.environment.applied_to()
+    environment = toolkit.environment.applied_to() | {"ASCEND_LOG_DEVICE_FLUSH_TIMEOUT": "0"}
     timeout = float(environment.get("DNMETIS_PROBE_TIMEOUT", 120))
-    environment["ASCEND_LOG_DEVICE_FLUSH_TIMEOUT"] = "0"
-    script = Path(__file__).with_name("probe_main.py")
-    facts: dict[str, Any] = {}
-    with tempfile.NamedTemporaryFile() as answer, open(os.devnull, "wb") as chatter:
-        command = [
-            sys.executable,
-            "-I",
-            "-S",
-            str(script),
-            answer.name,
-            *map(str, toolkit.libraries),
-        ]
-        status = Children().run(command, environment, chatter, timeout)
-        for line in answer:
-            facts |= json.loads(line)
-    problem = facts.get("error")
-    if problem is None and "devices" not in facts:
-        how = f"hung for {timeout:g} s" if status is None else describe_exit(status)
-        problem = f"the probe {how} in {facts.get('call', 'start-up')}"
-    if problem:
-        problem = f"{explain_codes(problem)}\nCANN's logs: {cann_log_directory(environment)}"
-    return Devices(
-        facts.get("devices", 0),
-        facts.get("soc"),
-        facts.get("library"),
-        facts.get("emulated", False),
-        problem,
-    )
+    deadline = time.monotonic() + timeout
+    library, emulated, found, problem = None, False, None, ""
+    try:
+        with (
+            open(os.devnull, "wb") as chatter,
+            start_worker(DeviceQuery, environment, chatter, deadline, Children()) as worker,
+        ):
+            library, emulated = worker.call(DeviceQuery.load, list(map(str, toolkit.libraries)))
+            found = worker.call(DeviceQuery.devices)
+    except WorkerLost as lost:
+        how = lost.how or f"hung for {timeout:g} s"
+        problem = f"the probe {how}{lost.where or ' in start-up'}"
+    except RunError as error:
+        problem = explain_codes(str(error))
+    if found:  # even if AscendCL then failed to stop
+        return Devices(*found, library, emulated)
+    problem += f"\nCANN's logs: {cann_log_directory(environment)}"
+    return Devices(library=library, emulated=emulated, problem=problem)
 
 
 def physical_device(device: int, environment: Mapping[str, str]) -> int:

@@ -2,10 +2,9 @@
 
 import os
 import struct
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from dnmetis_orch.base.errors import InputError, explain_os_error
 from dnmetis_orch.base.files import LFS_POINTER
@@ -44,53 +43,10 @@ class OmFile:
         return self.attributes.get("soc_version") or None
 
 
-def _varint(data: memoryview, position: int) -> tuple[int, int]:
-    value = 0
-    for shift in range(0, 70, 7):
-        byte = data[position]
-        position += 1
-        value |= (byte & 0x7F) << shift
-        if byte < 0x80:
-            return value, position
-    raise ValueError("overlong varint")
-
-
-def _fields(message: memoryview, wanted: int) -> Iterator[memoryview]:
-    """The length-delimited values of one field of a protobuf message."""
-    position = 0
-    while position < len(message):
-        key, position = _varint(message, position)
-        if key & 7 == 0:
-            _, position = _varint(message, position)
-            continue
-        size, position = (
-            _varint(message, position) if key & 7 == 2 else ({1: 8, 5: 4}[key & 7], position)
-        )
-        if position + size > len(message):
-            raise ValueError("truncated field")
-        if key == wanted << 3 | 2:
-            yield message[position : position + size]
-        position += size
-
-
-def _text(message: memoryview, field: int) -> str:
-    return next((bytes(value).decode(errors="replace") for value in _fields(message, field)), "")
-
-
-class _Operator(NamedTuple):
+class OmNode(NamedTuple):
     name: str
     kind: str
     shape: tuple[int, ...]  # of its first output
-
-
-def _operator(message: memoryview) -> _Operator:
-    shapes = (shape for output in _fields(message, 34) for shape in _fields(output, 3))
-    dims, position = [], 0
-    for packed in _fields(next(shapes, memoryview(b"")), 1):
-        while position < len(packed):
-            dim, position = _varint(packed, position)
-            dims.append(dim - (1 << 64) if dim >> 63 else dim)
-    return _Operator(_text(message, 1), _text(message, 2), tuple(dims))
 
 
 def _partitions(file: BinaryIO, size: int, tables: int, wide: bool) -> list[Partition]:
@@ -116,25 +72,37 @@ def _partitions(file: BinaryIO, size: int, tables: int, wide: bool) -> list[Part
 
 def _definitions(
     file: BinaryIO, partitions: list[Partition]
-) -> tuple[dict[str, str], list[list[_Operator]]]:
-    """The attributes, and each graph's operators."""
+) -> tuple[dict[str, str], list[list[OmNode]]]:
+    """The attributes, and each graph's nodes."""
+    from google.protobuf.message import DecodeError
+
+    from dnmetis_orch.cann.om_schema import ModelDefinition
+
+    def text(raw: bytes) -> str:
+        return raw.decode(errors="replace")
+
+    def node(operator: Any) -> OmNode:
+        dims = operator.outputs[0].shape.dims if operator.outputs else ()
+        return OmNode(text(operator.name), text(operator.type), tuple(dims))
+
     attributes: dict[str, str] = {}
     graphs = []
     for partition in partitions:
         if partition.kind != DEFINITION:
             continue
         file.seek(partition.offset)
-        model = memoryview(file.read(partition.size))
-        for entry in _fields(model, 11):
-            for value in _fields(entry, 2):
-                if text := _text(value, 2):
-                    attributes.setdefault(_text(entry, 1), text)
-        for graph in _fields(model, 7):
-            graphs.append([_operator(operator) for operator in _fields(graph, 6)])
+        try:
+            model = ModelDefinition.FromString(file.read(partition.size))
+        except DecodeError:
+            return {}, []
+        for entry in model.attributes:
+            if entry.value.text:
+                attributes.setdefault(text(entry.key), text(entry.value.text))
+        graphs += [list(map(node, graph.operators)) for graph in model.graphs]
     return attributes, graphs
 
 
-def _read(file: BinaryIO, path: Path) -> OmFile:
+def _read(file: BinaryIO, path: Path, definitions: bool) -> OmFile:
     header, size = file.read(HEADER_SIZE), os.fstat(file.fileno()).st_size
     if not header.startswith(MAGIC):
         guess = next((what for start, what in _LOOKALIKES if header.startswith(start)), None)
@@ -150,12 +118,13 @@ def _read(file: BinaryIO, path: Path) -> OmFile:
     tables = max(models, 1) if version >= FORMAT_2 else 1
     partitions: list[Partition] = []
     attributes: dict[str, str] = {}
-    graphs: list[list[_Operator]] = []
+    graphs: list[list[OmNode]] = []
     if not encrypted and kind not in (_FLOW, _BUNDLE):
         try:
             partitions = _partitions(file, size, tables, wide=length64 != 0)
-            attributes, graphs = _definitions(file, partitions)
-        except (ValueError, KeyError, IndexError, struct.error):
+            if definitions:
+                attributes, graphs = _definitions(file, partitions)
+        except (ValueError, struct.error):
             pass  # a layout that we do not know: the loader decides whether it is sound
     return OmFile(
         name=name.partition(b"\0")[0].decode(errors="ignore"),
@@ -172,9 +141,10 @@ def _read(file: BinaryIO, path: Path) -> OmFile:
     )
 
 
-def read_om(path: Path) -> OmFile:
+def read_om(path: Path, *, definitions: bool = True) -> OmFile:
+    """Without `definitions`, only the header and the partitions."""
     try:
         with path.open("rb") as file:
-            return _read(file, path)
+            return _read(file, path, definitions)
     except OSError as error:
         raise InputError(explain_os_error(error)) from None

@@ -62,14 +62,14 @@ def check(
 
     Example: dnmetis backend check ./libmine.so model.onnx --option precision=f32
     """
-    from dnmetis_orch.measure.choice import backend_named
+    from dnmetis_orch.backends.choice import backend_named
+    from dnmetis_orch.commands.backend_check import check_conformance
     from dnmetis_orch.scenario.load import scenario_from
     from dnmetis_orch.scenario.write import as_written
-    from dnmetis_orch.stages.backend_check import check_conformance
 
     entry = {"path": model, "shapes": {name: dims.split(",") for name, dims in shapes.items()}}
     (declared,) = scenario_from(as_written({"models": [entry]}), "check").models
-    results = check_conformance(backend_named(library, options), declared, device)
+    results = list(check_conformance(backend_named(library, options), declared, device))
     for name, problem in results:
         say(
             f"ok      {name}" if problem is None else f"FAILED  {name}: {problem}",

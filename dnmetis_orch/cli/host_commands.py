@@ -18,7 +18,7 @@ def inspect(path: Path, as_json: bool) -> None:
 
     Example: dnmetis inspect custom_opp_ubuntu_aarch64.run
     """
-    from dnmetis_orch.stages.inspection import inspect_path
+    from dnmetis_orch.commands.inspect import inspect_path
 
     facts = inspect_path(path)
     if as_json:
@@ -40,7 +40,7 @@ def doctor(toolkit: str) -> int:
 
     Example: dnmetis doctor
     """
-    from dnmetis_orch.stages.doctor import diagnose
+    from dnmetis_orch.commands.doctor import diagnose
 
     status = 0
     for level, text in diagnose(toolkit if toolkit == "auto" else os.path.abspath(toolkit)):

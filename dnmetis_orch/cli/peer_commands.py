@@ -13,7 +13,7 @@ from dnmetis_orch.cli.scenario_commands import apply_and_show
 
 if TYPE_CHECKING:
     from dnmetis_orch.scenario.root import Scenario
-    from dnmetis_orch.stages.settings import Settings
+    from dnmetis_orch.settings import Settings
 
 _POSITIVE = click.IntRange(min=1)
 _HEADER = "# Written by dnmetis --save-scenario. Remove this line to protect your edits.\n"
@@ -56,7 +56,7 @@ def _prepare(
 ) -> "tuple[Scenario, Settings]":
     from dnmetis_orch.scenario.load import scenario_from
     from dnmetis_orch.scenario.write import as_written, to_yaml
-    from dnmetis_orch.stages.settings import Settings
+    from dnmetis_orch.settings import Settings
 
     packages = {"opps": [{"package": path} for path in opp]} if opp else {}
     chosen = toolkit if toolkit.lower() in ("auto", "emulated") else Path(toolkit)

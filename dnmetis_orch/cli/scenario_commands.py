@@ -2,7 +2,6 @@
 
 import os
 import signal
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +15,7 @@ from dnmetis_orch.cli.output import end_progress, fail
 if TYPE_CHECKING:
     from dnmetis_orch.results import Report
     from dnmetis_orch.scenario.root import Scenario
-    from dnmetis_orch.stages.settings import Settings
+    from dnmetis_orch.settings import Settings
 
 
 _common = options(
@@ -54,7 +53,7 @@ _lock_timeout = click.option(
 
 def _load(file: Path, variables: dict[str, str], **flags: Any) -> "tuple[Scenario, Settings]":
     from dnmetis_orch.scenario.load import load_scenario
-    from dnmetis_orch.stages.settings import Settings
+    from dnmetis_orch.settings import Settings
 
     return load_scenario(file, variables), Settings(**flags)
 
@@ -67,6 +66,7 @@ def validate(files: tuple[Path, ...], variables: dict[str, str], state_dir: str 
 
     Example: dnmetis validate nightly.yaml
     """
+    from dnmetis_orch.scenario.consistency import notes_on
     from dnmetis_orch.scenario.load import load_scenario
 
     status = 0
@@ -76,7 +76,7 @@ def validate(files: tuple[Path, ...], variables: dict[str, str], state_dir: str 
         except InputError as error:
             status = fail(str(error), error.exit_code)
             continue
-        for note in scenario.notes:
+        for note in notes_on(scenario):
             say(f"warning: {note}", "yellow", err=True)
         say(f"{file}: valid")
     return status
@@ -92,7 +92,7 @@ def plan(as_json: bool, check: bool, **arguments: Any) -> int:
 
     Example: dnmetis plan nightly.yaml --check
     """
-    from dnmetis_orch.apply import plan_scenario
+    from dnmetis_orch.commands.plan import plan_scenario
     from dnmetis_orch.report import terminal, views
 
     result = plan_scenario(*_load(**arguments))
@@ -104,8 +104,9 @@ def plan(as_json: bool, check: bool, **arguments: Any) -> int:
 
 
 def apply_and_show(scenario: "Scenario", settings: "Settings") -> "Report":
-    from dnmetis_orch.apply import Interruption, apply_scenario
+    from dnmetis_orch.apply import apply_scenario
     from dnmetis_orch.report.terminal import show_report
+    from dnmetis_orch.store.recorder import Interruption
 
     try:
         report = apply_scenario(scenario, settings)
@@ -133,13 +134,13 @@ def apply(file: Path, variables: dict[str, str], **flags: Any) -> int:
 
     Example: dnmetis apply nightly.yaml --var data=/srv/imagenet --out report
     """
-    from dnmetis_orch.apply import clear_stale_report
-    from dnmetis_orch.stages.settings import Settings
+    from dnmetis_orch.settings import Settings
+    from dnmetis_orch.store.recorder import clear_stale_report
 
     try:
         scenario, settings = _load(file, variables, **flags)
     except InputError as error:
-        clear_stale_report(file, error, Settings(**flags))
+        clear_stale_report(file, variables, error, Settings(**flags))
         raise
     return apply_and_show(scenario, settings).exit_code
 
@@ -152,7 +153,7 @@ def destroy(**arguments: Any) -> None:
 
     Example: dnmetis destroy nightly.yaml
     """
-    from dnmetis_orch.stages.destroy import remove_packages
+    from dnmetis_orch.commands.destroy import remove_packages
 
     changes = remove_packages(*_load(**arguments))
     for warning in filter(None, (change.warning for change in changes)):
@@ -169,17 +170,18 @@ def env(**arguments: Any) -> None:
     Example: eval "$(dnmetis env training.yaml)"
     """
     from dnmetis_orch.base.digests import read_only_caches
-    from dnmetis_orch.stages.provision import shell_site
+    from dnmetis_orch.provision.provisioner import Provisioner
 
-    with read_only_caches(), ExitStack() as held:
-        site, environment = shell_site(*_load(**arguments), held, write=False)
+    with read_only_caches(), Provisioner(*_load(**arguments), write=False) as provisioner:
+        site = provisioner.provision()
+    assert site.packages is not None
     if site.changes:
         say(
             "warning: what is installed differs from the scenario; run dnmetis apply",
             "yellow",
             err=True,
         )
-    click.echo(os.fsencode(environment.script()), nl=False)
+    click.echo(site.packages.script, nl=False)
 
 
 @click.command("exec")
@@ -193,18 +195,16 @@ def execute(command: tuple[str, ...], **arguments: Any) -> int:
 
     Example: dnmetis exec training.yaml -- python train.py
     """
-    from dnmetis_orch.report.views import EMULATED
-    from dnmetis_orch.stages.provision import shell_site
+    from dnmetis_orch.provision.provisioner import Provisioner
+    from dnmetis_orch.report.views import EMULATED, warnings
 
-    with ExitStack() as held:
-        site, environment = shell_site(*_load(**arguments), held, write=True)
-        warnings = (
-            [EMULATED] * site.emulated + [c.warning for c in site.changes if c.warning] + site.notes
-        )
-        for warning in warnings:
+    with Provisioner(*_load(**arguments)) as provisioner:
+        site = provisioner.provision()
+        assert site.packages is not None
+        for warning in ([EMULATED] if site.emulated else []) + warnings(site.describe()):
             say(f"warning: {warning}", "yellow", err=True)
-        variables = environment.applied_to()
-        for lock in site.locks:
+        variables = site.packages.environment.applied_to()
+        for lock in site.packages.locks:
             os.set_inheritable(lock, True)
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)

@@ -30,7 +30,7 @@ def init(
 
     Example: dnmetis init --model resnet50.onnx --opp custom_opp.run --dataset imagenet
     """
-    from dnmetis_orch.stages.first_scenario import write_example, write_scenario
+    from dnmetis_orch.commands.init import write_example, write_scenario
 
     if example == bool(model) or (example and (opps or dataset)):
         raise click.UsageError("give either --model, or --example alone")

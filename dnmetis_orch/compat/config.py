@@ -11,7 +11,7 @@ _HIGHEST = {POLICY: 2, LOG_LEVEL: 3}
 
 def read_config(path: Path) -> dict[str, int]:
     settings = {}
-    for number, line in enumerate(read_text(path, []).splitlines(), start=1):
+    for number, line in enumerate(read_text(path).text.splitlines(), start=1):
         key, _, value = map(str.strip, line.partition("#")[0].partition("="))
         if not key:
             continue

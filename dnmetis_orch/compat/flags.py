@@ -9,8 +9,8 @@ from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.cann.atc_inputs import dims_by_input, input_shape_flag
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.compat.config import POLICY, read_config
-from dnmetis_orch.data.tensor_index import tensor_files_in
-from dnmetis_orch.scenario.datasets import IMAGENET_NORMALIZE
+from dnmetis_orch.datasets.images import IMAGENET_NORMALIZE
+from dnmetis_orch.datasets.tensor_index import tensor_files_in
 
 Values = dict[str, Any]
 _DEFAULT_CONFIG = Path("backend_cfg/built-in_config.txt")

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from dnmetis_orch.base.files import write_atomically
-from dnmetis_orch.data.feed import GeneratedFeed
-from dnmetis_orch.data.indexing import index_dataset
-from dnmetis_orch.data.outputs import output_path
+from dnmetis_orch.metrics.outputs import output_path
 from dnmetis_orch.results import CaseResult
+from dnmetis_orch.scenario.cases import expand
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.tensors.spec import Array
 
@@ -35,10 +34,8 @@ def _statistics(milliseconds: Array) -> dict[str, float]:
 def _files(scenario: Scenario, case: CaseResult) -> dict[int, dict[str, list[str]]]:
     saved = scenario.models[0].save_outputs
     assert saved is not None and saved.path is not None
-    index = next((index_dataset(d, scenario.base, []) for d in scenario.datasets.values()), None)
-    sources = (
-        [files for files in index.sources.values() if isinstance(files, list)] if index else []
-    )
+    index = expand(scenario)[0].dataset.index(scenario.base)
+    sources = [files for files in index.sources.values() if isinstance(files, list)]
     return {
         position: {
             "infiles": [str(files[position]) for files in sources],
@@ -47,7 +44,7 @@ def _files(scenario: Scenario, case: CaseResult) -> dict[int, dict[str, list[str
                 for i in range(len(case.outputs))
             ],
         }
-        for position, stem in enumerate(index.stems() if index else [GeneratedFeed.STEM])
+        for position, stem in enumerate(index.stems)
     }
 
 

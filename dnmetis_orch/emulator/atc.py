@@ -10,6 +10,7 @@ from pathlib import Path
 import onnx
 
 from dnmetis_orch.base.errors import DnmetisError
+from dnmetis_orch.cann.om import OmNode
 from dnmetis_orch.emulator import program
 from dnmetis_orch.emulator.edges import apply_aipp, apply_types
 from dnmetis_orch.emulator.failure import AtcFailure, bad_flag, cannot_emulate
@@ -93,7 +94,7 @@ def convert(arguments: list[str]) -> None:
     nodes = [
         (node.name or f"{node.op_type}_{i}", node) for i, node in enumerate(all_nodes(model.graph))
     ]
-    operators: list[tuple[str, str, Shape]] = [(name, node.op_type, ()) for name, node in nodes]
+    operators = [OmNode(name, node.op_type, ()) for name, node in nodes]
     producers = {
         out: f"{name}:{i}:{out}" for name, node in nodes for i, out in enumerate(node.output)
     }
@@ -108,8 +109,8 @@ def convert(arguments: list[str]) -> None:
     )
     apply_types(model.graph, flags)
     inputs = zip(data_inputs(model.graph), shapes.inputs, strict=True)
-    operators[:0] = [(value.name, "Data", shape) for value, shape in inputs]
-    operators.append(("Node_Output", "NetOutput", ()))
+    operators[:0] = [OmNode(value.name, "Data", shape) for value, shape in inputs]
+    operators.append(OmNode("Node_Output", "NetOutput", ()))
     lines = _tensor_lines(model, output_names, shapes, aipp)
     if program.FAULTS in metadata:
         lines.append(f"faults {metadata[program.FAULTS]}")

@@ -35,7 +35,7 @@ _handles = itertools.count()
 
 def _load(om_path: bytes, handle: Any) -> None:
     path = Path(os.fsdecode(om_path))
-    part = next(part for part in read_om(path).partitions if part.kind == WEIGHTS)
+    part = next(p for p in read_om(path, definitions=False).partitions if p.kind == WEIGHTS)
     with path.open("rb") as file:
         file.seek(part.offset)
         weights = file.read(part.size)

@@ -1,6 +1,6 @@
 """How the emulated atc refuses."""
 
-from dnmetis_orch.emulator.toolkit import CANNOT_EMULATE
+from dnmetis_orch.emulator.limits import note_limit
 
 
 class AtcFailure(Exception):
@@ -13,4 +13,6 @@ def bad_flag(flag: str, message: str) -> AtcFailure:
 
 
 def cannot_emulate(message: str) -> AtcFailure:
-    return AtcFailure(CANNOT_EMULATE, f"the emulator cannot run this: {message}")
+    reason = f"the emulator cannot run this: {message}"
+    note_limit(reason)
+    return AtcFailure("EMU001", reason)

@@ -3,6 +3,7 @@
 Its tasks partition is text, which native/emulator/program.cpp reads.
 """
 
+import os
 import struct
 from collections.abc import Iterable
 
@@ -51,39 +52,30 @@ def timing_line(declared: str, operator_docs: Iterable[str]) -> str:
     return "timing " + " ".join(map(str, timing.values()))
 
 
-def _varint(number: int) -> bytes:
-    number &= (1 << 64) - 1
-    return (
-        bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
-    )
+def _definition(name: str, nodes: list[om.OmNode], attributes: dict[str, str]) -> bytes:
+    from dnmetis_orch.cann.om_schema import ModelDefinition
 
-
-def _field(number: int, value: bytes | str) -> bytes:
-    data = value.encode(errors="replace") if isinstance(value, str) else value
-    return _varint(number << 3 | 2) + _varint(len(data)) + data
-
-
-def _operator(name: str, op_type: str, shape: Shape) -> bytes:
-    output = _field(34, _field(3, _field(1, b"".join(map(_varint, shape)))))
-    return _field(6, _field(1, name) + _field(2, op_type) + output)
+    model = ModelDefinition(name=os.fsencode(name))
+    graph = model.graphs.add()
+    for node in nodes:
+        operator = graph.operators.add(name=node.name.encode(), type=node.kind.encode())
+        operator.outputs.add().shape.dims.extend(node.shape)
+    for key, text in attributes.items():
+        model.attributes.add(key=key.encode()).value.text = os.fsencode(text)
+    return bytes(model.SerializeToString())
 
 
 def om_bytes(
     name: str,
-    operators: list[tuple[str, str, Shape]],
+    nodes: list[om.OmNode],
     attributes: dict[str, str],
     weights: bytes,
     lines: list[str],
     *,
     dynamic: bool,
 ) -> bytes:
-    graph = b"".join(_operator(*operator) for operator in operators)
-    entries = b"".join(
-        _field(11, _field(1, key) + _field(2, _field(2, value)))
-        for key, value in attributes.items()
-    )
     partitions = {
-        om.DEFINITION: _field(1, name) + _field(7, graph) + entries,
+        om.DEFINITION: _definition(name, nodes, attributes),
         om.WEIGHTS: weights,
         om.TASKS: "\n".join(["dnmetis-emulator 1", *lines, ""]).encode(),
     }

@@ -16,7 +16,6 @@ from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.cann.toolkit import EMULATED_MARKER, Toolkit, read_toolkit
 
 VERSION = "8.0.0.emulated"
-CANNOT_EMULATE = "EMU001"  # also in native/emulator/program.cpp
 # Any ONNX operator runs; these are listed so that shadowing a built-in can be rehearsed.
 _BUILT_IN = (
     "Abs Add ArgMax AveragePool BatchNormalization Cast Clip Concat Conv Conv2D Div Erf "

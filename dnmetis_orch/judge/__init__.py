@@ -1,1 +1,1 @@
-"""Metrics, statistics and targets. Pure functions of what was measured."""
+"""Verdicts on targets. Pure functions of what was measured."""

@@ -5,22 +5,15 @@ from statistics import NormalDist
 
 import numpy as np
 
+from dnmetis_orch.measurements import LEAST_ROUNDS
 from dnmetis_orch.results import Verdict
 from dnmetis_orch.tensors.spec import Array
 
 PERCENTILE_RISK = 0.01  # as in MLPerf LoadGen
 # A live comparison is looked at about ten times as it samples on, so each look gets a tenth of 1%.
 LOOK_RISK = 0.001
-LEAST_ROUNDS = 16
 _RESAMPLES = 2000
 _GRID = 256
-
-
-def wilson_interval(hits: int, total: int) -> tuple[float, float]:
-    z = NormalDist().inv_cdf(0.975)
-    centre = (hits + z * z / 2) / (total + z * z)
-    spread = z * math.sqrt(hits * (total - hits) / total + z * z / 4) / (total + z * z)
-    return max(0.0, centre - spread), min(1.0, centre + spread)
 
 
 def _at_most(count: int, trials: int, rate: float) -> float:

@@ -1,37 +1,21 @@
 """Whether each target holds."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, NamedTuple
 
-import numpy as np
-
-from dnmetis_orch.judge.evidence import Evidence
-from dnmetis_orch.judge.statistics import percentile_verdict
+from dnmetis_orch.measurements import Baseline, Counts, Measurement, Rounds, Rule
 from dnmetis_orch.results import Comparison, TargetResult, Verdict
-from dnmetis_orch.scenario.metrics import Metric
-from dnmetis_orch.scenario.models import Target
 
-Rule = Literal["min", "max", "max_regression"]
 _SAMPLE_ON = "raise performance.max_seconds"
 
 
-@dataclass(frozen=True)
-class Outcome:
-    status: Verdict
+class Ruling(NamedTuple):
+    status: Literal[Verdict, "skipped"]
     message: str
     improved: bool = False
-
-
-def rules_of(target: Target) -> Iterator[tuple[Rule, float]]:
-    limits: dict[Rule, float | None] = {
-        "min": target.min,
-        "max": target.max,
-        "max_regression": target.max_regression,
-    }
-    yield from ((rule, limit) for rule, limit in limits.items() if limit is not None)
+    worse_by: float | None = None
 
 
 def _texts(value: float) -> Iterator[str]:
@@ -55,122 +39,117 @@ def against(value: float, baseline: float) -> str:
     return f"{value} against {baseline}"
 
 
-def judge_count(hits: int, total: int, rule: Rule, limit: float) -> Outcome:
-    exact = Fraction(str(limit)) * total
-    miss = math.ceil(exact) - hits if rule == "min" else hits - math.floor(exact)
-    if miss <= 0 or hits / total == limit:
-        return Outcome("passed", f"{hits}/{total}")
-    return Outcome("failed", f"{hits}/{total}, {miss} {'short' if rule == 'min' else 'over'}")
+def _judge_count(rule: Rule, hits: int, total: int) -> Ruling:
+    exact = Fraction(str(rule.limit)) * total
+    miss = math.ceil(exact) - hits if rule.kind == "min" else hits - math.floor(exact)
+    if miss <= 0 or hits / total == rule.limit:
+        return Ruling("passed", f"{hits}/{total}")
+    return Ruling("failed", f"{hits}/{total}, {miss} {'short' if rule.kind == 'min' else 'over'}")
 
 
-def judge_bound(
-    name: str, metric: Metric, rule: Rule, limit: float, value: float, evidence: Evidence
-) -> Outcome:
-    if name in evidence.hits:
-        return judge_count(evidence.hits[name], evidence.samples, rule, limit)
-    if metric.quantile is not None:
-        samples = np.concatenate(evidence.timings.series(name))
-        beyond = int(np.count_nonzero(samples > limit if rule == "max" else samples < limit))
-        allowed = 1 - metric.quantile if rule == "max" else metric.quantile
-        verdict = percentile_verdict(beyond, len(samples), allowed)
-        message = (
-            f"{beyond} of {len(samples)} runs {'over' if rule == 'max' else 'under'} the limit"
-        )
-        unsure = f", too close to {allowed:.0%} or too few to tell; {_SAMPLE_ON}"
-        return Outcome(verdict, message + (unsure if verdict == "inconclusive" else ""))
-    holds = value >= limit if rule == "min" else value <= limit
-    shown = f"{beside(100 * value, 100 * limit)}%" if name == "mismatched" else beside(value, limit)
-    return Outcome("passed" if holds else "failed", shown)
+def _judge_bound(rule: Rule, ours: Measurement) -> Ruling:
+    value, limit, evidence = ours.value, rule.limit, ours.evidence
+    if isinstance(evidence, Counts):
+        return _judge_count(rule, *evidence)
+    if evidence and evidence.quantile is not None:
+        from dnmetis_orch.judge.speed import judge_percentile
+
+        return Ruling(*judge_percentile(rule, evidence, evidence.quantile))
+    holds = value >= limit if rule.kind == "min" else value <= limit
+    shown = f"{beside(100 * value, 100 * limit)}%" if ours.as_percentage else beside(value, limit)
+    return Ruling("passed" if holds else "failed", shown)
 
 
-def compare(
-    name: str, metric: Metric, value: float, baseline: float, live: tuple[Evidence, Evidence] | None
-) -> Comparison:
+def compare(ours: Measurement, baseline: Baseline) -> Comparison | str:
+    """Or why the two cannot be compared."""
+    found = (m for m in baseline.measurements if m.name == ours.name and math.isfinite(m.value))
+    if (theirs := next(found, None)) is None:
+        return baseline.unusable or f"the baseline has no {ours.name}"
+    if ours.conditions and theirs.conditions and ours.conditions.digest != theirs.conditions.digest:
+        return f"{baseline.name} was measured with {ours.conditions.otherwise}"
     interval = None
-    if live and metric.source in live[0].timings.rounds:
-        interval = live[0].timings.interval_against(live[1].timings, name)
-    ratio = value / baseline if baseline and math.isfinite(value / baseline) else None
-    return Comparison(baseline=baseline, ratio=ratio, interval=interval)
+    if (
+        baseline.in_turns
+        and isinstance(ours.evidence, Rounds)
+        and isinstance(theirs.evidence, Rounds)
+    ):
+        from dnmetis_orch.judge.speed import interval_of_ratio
+
+        interval = interval_of_ratio(ours.evidence, theirs.evidence)
+    has_ratio = theirs.value and math.isfinite(ours.value / theirs.value)
+    ratio = ours.value / theirs.value if has_ratio else None
+    return Comparison(baseline=theirs.value, ratio=ratio, interval=interval)
 
 
-def judge_regression(
-    metric: Metric, allowed: float, value: float, comparison: Comparison, *, noisy: bool
-) -> Outcome:
+def _judge_regression(rule: Rule, ours: Measurement, baseline: Baseline) -> Ruling:
     """One-sided: only a change in the metric's bad direction counts."""
-    sign = 1 if metric.better == "lower" else -1
-    message = against(value, comparison.baseline)
+    if isinstance(comparison := compare(ours, baseline), str):
+        return Ruling("inconclusive", comparison)
+    sign = 1 if rule.figure.better == "lower" else -1
+    message, worse_by = against(ours.value, comparison.baseline), None
+    if isinstance(ours.evidence, Counts):
+        message = f"{ours.evidence.hits}/{ours.evidence.total}: {message}"
     if comparison.ratio is not None:
-        message += f", {(value - comparison.baseline) / abs(comparison.baseline):+.2%}"
-    if not noisy:
-        ours, theirs = Fraction(str(value)), Fraction(str(comparison.baseline))
-        worse_by = sign * (ours - theirs)
-        if worse_by > Fraction(str(allowed)) * abs(theirs):
-            return Outcome("failed", message)
-        return Outcome("passed", message + ", improved" * (worse_by < 0), worse_by < 0)
-    if comparison.interval is None:
-        return Outcome("inconclusive", f"{message}, on too few runs to tell; {_SAMPLE_ON}")
-    low, high = comparison.interval
-    message += f" ({low - 1:+.2%} to {high - 1:+.2%})"
-    least, most = sorted((sign * (low - 1), sign * (high - 1)))
-    if most <= allowed:
-        return Outcome("passed", message + ", improved" * (most < 0), most < 0)
-    if least > allowed:
-        return Outcome("failed", message)
-    return Outcome("inconclusive", f"{message}, which spans the allowance; {_SAMPLE_ON}")
+        change = (ours.value - comparison.baseline) / abs(comparison.baseline)
+        message, worse_by = f"{message}, {change:+.2%}", sign * change
 
-
-@dataclass(frozen=True)
-class Standard:
-    """What `max_regression` is measured against, or why there is nothing."""
-
-    metrics: dict[str, float]
-    live: Evidence | None = None
-    unusable: str | None = None
-    not_comparable: dict[str, str] = field(default_factory=dict)  # by a metric's source
-
-
-def judge_rule(
-    name: str,
-    metric: Metric,
-    rule: Rule,
-    limit: float,
-    value: float | None,
-    evidence: Evidence,
-    standard: Standard,
-) -> TargetResult:
-    agreement = evidence.agreement if metric.source == "reference" else None
-    worse_by = None
-    if agreement and agreement.defect:
-        outcome = Outcome("failed", agreement.defect)
-    elif value is None:
-        outcome = Outcome("inconclusive", "this backend or device does not report it")
-    elif not math.isfinite(value):
-        outcome = Outcome("failed", f"the value is {value}")
-    elif rule != "max_regression":
-        outcome = judge_bound(name, metric, rule, limit, value, evidence)
-    elif metric.source in standard.not_comparable:
-        outcome = Outcome("inconclusive", standard.not_comparable[metric.source])
-    elif standard.unusable or name not in standard.metrics:
-        outcome = Outcome("inconclusive", standard.unusable or f"the baseline has no {name}")
+    # The least and the most that it may be worse by, against what is allowed.
+    least: Fraction | float
+    most: Fraction | float
+    if not (baseline.in_turns and isinstance(ours.evidence, Rounds)):
+        theirs = Fraction(str(comparison.baseline))
+        least = most = sign * (Fraction(str(ours.value)) - theirs)
+        allowed: Fraction | float = Fraction(str(rule.limit)) * abs(theirs)
+    elif comparison.interval is None:
+        message += f", on too few runs to tell; {_SAMPLE_ON}"
+        return Ruling("inconclusive", message, worse_by=worse_by)
     else:
-        live = (evidence, standard.live) if standard.live else None
-        comparison = compare(name, metric, value, standard.metrics[name], live)
-        noisy = live is not None and metric.source in evidence.timings.rounds
-        outcome = judge_regression(metric, limit, value, comparison, noisy=noisy)
-        if name in evidence.hits:
-            counted = f"{evidence.hits[name]}/{evidence.samples}: {outcome.message}"
-            outcome = replace(outcome, message=counted)
-        if comparison.ratio is not None:
-            change = (value - comparison.baseline) / abs(comparison.baseline)
-            worse_by = change if metric.better == "lower" else -change
-    explain = agreement and not agreement.defect and outcome.status == "failed"
-    return TargetResult(
-        metric=name,
-        rule=rule,
-        limit=limit,
-        value=value if value is not None and math.isfinite(value) else None,
-        status=outcome.status,
-        message=outcome.message + (f"; {agreement.describe()}" if agreement and explain else ""),
-        improved=outcome.improved,
-        worse_by=worse_by,
-    )
+        low, high = comparison.interval
+        message += f" ({low - 1:+.2%} to {high - 1:+.2%})"
+        (least, most), allowed = sorted((sign * (low - 1), sign * (high - 1))), rule.limit
+    if least > allowed:
+        return Ruling("failed", message, worse_by=worse_by)
+    if most > allowed:
+        message += f", which spans the allowance; {_SAMPLE_ON}"
+        return Ruling("inconclusive", message, worse_by=worse_by)
+    return Ruling("passed", f"{message}, improved" if most < 0 else message, most < 0, worse_by)
+
+
+def _judge_rule(rule: Rule, ours: Measurement | None, baseline: Baseline) -> Ruling:
+    if ours is None:
+        return Ruling("inconclusive", "this backend or device does not report it")
+    if ours.defect:
+        return Ruling("failed", ours.defect)
+    if not math.isfinite(ours.value):
+        ruling = Ruling("failed", f"the value is {ours.value}")
+    elif rule.kind == "max_regression":
+        ruling = _judge_regression(rule, ours, baseline)
+    else:
+        ruling = _judge_bound(rule, ours)
+    if ruling.status == "failed" and ours.diagnosis:
+        return ruling._replace(message=f"{ruling.message}; {ours.diagnosis}")
+    return ruling
+
+
+def judge(
+    rules: Iterable[Rule],
+    measurements: Iterable[Measurement],
+    baseline: Baseline,
+    on_speed: Ruling | None = None,
+) -> list[TargetResult]:
+    """`on_speed` stands for the verdict on every speed target, in a run that cannot judge them."""
+    by_name, results = {measurement.name: measurement for measurement in measurements}, []
+    for rule in rules:
+        ours = by_name.get(rule.metric)
+        ruling = on_speed if on_speed and rule.figure.speed else _judge_rule(rule, ours, baseline)
+        value = ours.value if ours and math.isfinite(ours.value) else None
+        results.append(
+            TargetResult(
+                metric=rule.metric,
+                rule=rule.kind,
+                limit=rule.limit,
+                value=value,
+                **ruling._asdict(),
+            )
+        )
+    return results

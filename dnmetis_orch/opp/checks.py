@@ -3,17 +3,17 @@
 import os
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dnmetis_orch.base.files import can_write
 from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.cann.toolkit import Toolkit
-from dnmetis_orch.opp.books import Books
 from dnmetis_orch.opp.facts import ANY_SOC
 from dnmetis_orch.opp.observe import FoundTree
 from dnmetis_orch.opp.package import Package
-from dnmetis_orch.opp.plan import Install, Step, Wanted, Withdraw
+from dnmetis_orch.opp.plan import DeclaredVendor, Install, Step, Withdraw
+from dnmetis_orch.opp.records import InstallRecords
 
 
 def _abi_number(version: str) -> tuple[int, float] | None:
@@ -58,7 +58,9 @@ def host_problems(package: Package) -> Iterator[str]:
             )
 
 
-def _package_problems(wanted: Wanted, toolkit: Toolkit, socs: list[str]) -> Iterator[str]:
+def _package_problems(
+    wanted: DeclaredVendor, toolkit: Toolkit, socs: Sequence[str]
+) -> Iterator[str]:
     spec, package = wanted.spec, wanted.package
     if spec.sha256 and package.sha256 is None:
         yield "sha256 pins a file, and this is a folder; remove the pin"
@@ -89,7 +91,9 @@ def _package_problems(wanted: Wanted, toolkit: Toolkit, socs: list[str]) -> Iter
         yield "install_path is inside the toolkit's vendors folder; use scope: toolkit"
 
 
-def package_problems(wanted: list[Wanted], toolkit: Toolkit, socs: list[str]) -> Iterator[str]:
+def package_problems(
+    wanted: list[DeclaredVendor], toolkit: Toolkit, socs: Sequence[str]
+) -> Iterator[str]:
     seen: dict[str, Path] = {}
     for item in wanted:
         package = item.package
@@ -106,8 +110,8 @@ def package_problems(wanted: list[Wanted], toolkit: Toolkit, socs: list[str]) ->
 
 
 def permission_problems(found: FoundTree, steps: list[Step]) -> Iterator[str]:
-    books = Books(found.path)
-    needed = [found.path, books.records, books.slots] if steps else []
+    records = InstallRecords(found.path)
+    needed = [found.path, records.files, records.slots] if steps else []
     for step in steps:
         if isinstance(step, Install | Withdraw) and not os.path.islink(step.change.path):
             needed.append(Path(step.change.path))

@@ -1,16 +1,17 @@
 """`vendors/config.ini`, which only looks like an INI file."""
 
+import os
 import re
 
 from dnmetis_orch.base.templates import render
+from dnmetis_orch.base.text import UNICODE, decode
 
 
 def listed_vendors(raw: bytes | None) -> list[str]:
     """What the file's author meant, however CANN's several readers would disagree about it."""
-    utf16 = (raw or b"").startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = (raw or b"").decode(
-        "utf-16" if utf16 else "utf-8-sig", "replace" if utf16 else "surrogateescape"
-    )
+    # CANN takes a name as the bytes of its folder, and Latin-1 hands those through unchanged.
+    match = decode(raw or b"", (*UNICODE, "latin_1"))
+    text = os.fsdecode(match.output("utf_8" if match.bom else match.encoding)) if match else ""
     lines = (re.match(r"\s*load_priority\s*=([^#;]*)", line) for line in text.splitlines())
     names = (name for line in lines if line for name in re.findall(r"[^,\s]+", line[1]))
     return list(dict.fromkeys(names))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dnmetis_orch.base.files import read_if_present
-from dnmetis_orch.opp.books import Books, Owner, Record
 from dnmetis_orch.opp.config_ini import listed_vendors
+from dnmetis_orch.opp.records import InstallRecords, Owner, Record
 from dnmetis_orch.opp.tree import Tree, scan
 
 
@@ -40,8 +40,8 @@ def observe_tree(
     path: Path, declared: Iterable[str], owner: Owner, *, in_toolkit: bool
 ) -> FoundTree:
     """Looks at the declared vendors, the owner's earlier ones, and those that CANN will load."""
-    books = Books(path)
-    records = {vendor: books.record(vendor).as_seen_by(owner) for vendor in books.vendors()}
+    stored = InstallRecords(path)
+    records = {vendor: stored.record(vendor).as_seen_by(owner) for vendor in stored.vendors()}
     config, unreadable = None, []
     if in_toolkit:
         try:
@@ -60,5 +60,5 @@ def observe_tree(
         except PermissionError:
             unreadable.append(name)
             vendors[name] = Tree({".": "unreadable"}, ["."], (path / name).lstat().st_uid)
-    untidy = bool(books.vendors(".next") or books.leftovers())
+    untidy = bool(stored.vendors(".next") or stored.leftovers())
     return FoundTree(path, vendors, records, config, unreadable, untidy)

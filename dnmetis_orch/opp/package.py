@@ -54,6 +54,10 @@ class Package:
         from_name = re.findall(rf"[_-]{known}\.run$", self.source.name)
         return sorted(from_libraries or {found[1] for found in folders if found} or from_name)
 
+    def release_contents(self) -> None:
+        """They are unpacked again if they are to be installed."""
+        self.held = None
+
     def take_contents(self) -> "Contents":
         contents, self.held = self.held, None
         if contents is not None:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from dnmetis_orch.base.errors import some
 from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH, Environment
-from dnmetis_orch.opp.books import Books, Claim, Record
 from dnmetis_orch.opp.config_ini import config_for, is_unambiguous, listed_vendors
 from dnmetis_orch.opp.observe import FoundFile, FoundTree
 from dnmetis_orch.opp.package import Package
+from dnmetis_orch.opp.records import Claim, InstallRecords, Record
 from dnmetis_orch.opp.tree import SET_ENV, Files, differences, overlaid, payload, tree_digest
 from dnmetis_orch.results import Change, InstalledOpp
 from dnmetis_orch.scenario.root import Opp
@@ -19,7 +19,7 @@ OP_API = "op_api/lib"
 
 
 @dataclass(frozen=True)
-class Wanted:
+class DeclaredVendor:
     spec: Opp
     package: Package
     tree: Path
@@ -30,12 +30,12 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Placed:
+class InstalledVendor:
     """A declared vendor, as it is once the steps have run."""
 
-    wanted: Wanted
+    declared: DeclaredVendor
     files: Files
-    installed: InstalledOpp
+    summary: InstalledOpp
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Withdraw(Step):
 
 
 @dataclass(frozen=True)
-class Rebook(Step):
+class UpdateRecord(Step):
     vendor: str
     record: Record
 
@@ -122,19 +122,18 @@ def _order_without(found: FoundTree, owner: str, vendors: list[str]) -> list[str
     return order
 
 
-def _has_drifted(ours: Claim | None, found: FoundTree, change: Change) -> bool:
+def _drift_warning(ours: Claim | None, found: FoundTree, vendor: str) -> str | None:
     """It may be another party's installation under our name, so it is kept and pointed out."""
-    present = found.vendors.get(change.vendor or "")
+    present = found.vendors.get(vendor)
     if ours is None or present is None or tree_digest(present.files) == ours.digest:
-        return False
-    kept = Books(found.path).drifted / str(change.vendor)
-    change.warning = f"{change.vendor} was changed outside dnmetis; that tree is kept as {kept}"
-    return True
+        return None
+    kept = InstallRecords(found.path).drifted / vendor
+    return f"{vendor} was changed outside dnmetis; that tree is kept as {kept}"
 
 
-def _place(
-    wanted: Wanted, found: FoundTree, owner: str, order: list[str]
-) -> tuple[Placed, Step | None]:
+def _plan_vendor(
+    wanted: DeclaredVendor, found: FoundTree, owner: str, order: list[str]
+) -> tuple[InstalledVendor, Step | None]:
     spec, package, vendor = wanted.spec, wanted.package, wanted.package.vendor
     present, record = found.vendors.get(vendor), found.records.get(vendor, Record())
     files, script = package.files, None
@@ -157,22 +156,23 @@ def _place(
         retained=[] if keeping else sorted(files.keys() - package.files.keys() - {SET_ENV}),
         matches_package=not keeping or payload(files) == package.files,
     )
-    placed = Placed(wanted, files, installed)
+    result = InstalledVendor(wanted, files, installed)
     change = Change(action="install", vendor=vendor, path=str(wanted.root))
     if keeping:
         if record.claim_of(owner):
-            return placed, None
+            return result, None
         borrowed = Record([*record.claims, Claim(owner, None, order_before=order)])
-        return placed, Rebook(
+        return result, UpdateRecord(
             change.model_copy(update={"action": "keep"}), found.path, vendor, borrowed
         )
 
     ours = record.installer if record.installer and record.installer.owner == owner else None
     if ours and present and present.files == files and not present.closed:
-        return placed, None
+        return result, None
     if present:
         change.details = differences(present.files, files)
         change.details += [f"unreadable to other users: {name}" for name in sorted(present.closed)]
+    change.warning = drift = _drift_warning(ours, found, vendor)
     if ours:
         change.action = "repair" if ours.digest == installed.digest else "upgrade"
         claims = [replace(c, digest=installed.digest) if c is ours else c for c in record.claims]
@@ -185,15 +185,7 @@ def _place(
         claims = [*_without(record, owner).claims, claim]
     if installed.retained:
         change.details.append(f"retained: {some(installed.retained)}")
-    return placed, Install(
-        change,
-        found.path,
-        package,
-        files,
-        script,
-        Record(claims),
-        _has_drifted(ours, found, change),
-    )
+    return result, Install(change, found.path, package, files, script, Record(claims), bool(drift))
 
 
 def _give_up(vendor: str, found: FoundTree, owner: str) -> Step:
@@ -201,14 +193,14 @@ def _give_up(vendor: str, found: FoundTree, owner: str) -> Step:
     claim, remaining = record.claim_of(owner), _without(record, owner)
     if claim is None or claim != record.installer:
         change = Change(action="remove", vendor=vendor, path=path, details=["only its record"])
-        return Rebook(change, found.path, vendor, remaining)
+        return UpdateRecord(change, found.path, vendor, remaining)
     change = Change(action="restore" if claim.displaced else "remove", vendor=vendor, path=path)
-    drifted = _has_drifted(claim, found, change)
+    change.warning = drift = _drift_warning(claim, found, vendor)
     if users := [other.owner for other in remaining.claims if other.digest is None]:
         change.warning = "; ".join(
             filter(None, [change.warning, f"scenario {some(users)} also uses {vendor}"])
         )
-    return Withdraw(change, found.path, vendor, claim.displaced, remaining, drifted)
+    return Withdraw(change, found.path, vendor, claim.displaced, remaining, bool(drift))
 
 
 def file_change(path: Path, found: FoundFile, wanted: bytes | None) -> Change | None:
@@ -221,14 +213,14 @@ def file_change(path: Path, found: FoundFile, wanted: bytes | None) -> Change | 
 
 
 def plan_tree(
-    wanted: list[Wanted], found: FoundTree, owner: str
-) -> tuple[list[Placed], list[Step]]:
+    wanted: list[DeclaredVendor], found: FoundTree, owner: str
+) -> tuple[list[InstalledVendor], list[Step]]:
     """`wanted` is in priority order. The steps may be cut short anywhere, and planned afresh."""
     declared = [item.package.vendor for item in wanted]
     claimed = [vendor for vendor, record in found.records.items() if record.claim_of(owner)]
     dropped = [vendor for vendor in claimed if vendor not in declared]
     original_order = _order_without(found, owner, claimed)
-    outcomes = [_place(item, found, owner, original_order) for item in wanted]
+    outcomes = [_plan_vendor(item, found, owner, original_order) for item in wanted]
     steps = [step for _, step in outcomes if step]
 
     # Between installs and removals: while a name is listed on our account, a record says so.
@@ -244,4 +236,4 @@ def plan_tree(
                 change.details.append("the old file is kept as .dnmetis/config.ini.before")
             steps.append(WriteConfig(change, found.path, contents))
     steps += [_give_up(vendor, found, owner) for vendor in dropped]
-    return [placed for placed, _ in outcomes], steps
+    return [result for result, _ in outcomes], steps

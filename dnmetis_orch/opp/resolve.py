@@ -1,6 +1,7 @@
 """Which vendor CANN tries first for each operator, and whom that shadows."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -24,15 +25,11 @@ class Provider:
     vendor: str
     digest: str
     operators: dict[facts.Provision, set[str]]
+    note: str | None = None  # why CANN passes over some or all of it
 
 
 def read_provider(
-    vendor: str,
-    root: Path,
-    files: Files,
-    package: Package | None,
-    toolkit: Toolkit,
-    notes: list[str],
+    vendor: str, root: Path, files: Files, package: Package | None, toolkit: Toolkit
 ) -> Provider:
     """Files that are the package's own are known already, and need not be on disk yet."""
 
@@ -52,22 +49,18 @@ def read_provider(
                 )
                 operators[provision].update(listed)
     except (InputError, OSError) as error:
-        notes.append(f"{root}: {error}")
-        return Provider(vendor, digest, {})
+        return Provider(vendor, digest, {}, f"{root}: {error}")
 
     if not from_package("version.info"):
         version = facts.compiler_version_in(read_if_present(root / "version.info") or b"")
         if not compiler_is_accepted(version, toolkit.opp_abi_range):
-            notes.append(f"{root}: CANN skips it, since it was built with compiler {version}")
-            return Provider(vendor, digest, {})
+            note = f"{root}: CANN skips it, since it was built with compiler {version}"
+            return Provider(vendor, digest, {}, note)
     implementation = f"op_impl/ai_core/tbe/{vendor}_impl"
-    if implementation not in files and not any(n.startswith(f"{implementation}/") for n in files):
-        if any(engine == "ai_core" for engine, _ in operators):
-            notes.append(
-                f"{root}: atc ignores its AI Core operators, as it has no {implementation}"
-            )
-        operators = {key: types for key, types in operators.items() if key[0] != "ai_core"}
-    return Provider(vendor, digest, dict(operators))
+    has_source = any(f"{name}/".startswith(f"{implementation}/") for name in files)
+    usable = {key: types for key, types in operators.items() if has_source or key[0] != "ai_core"}
+    ignored = f"{root}: atc ignores its AI Core operators, as it has no {implementation}"
+    return Provider(vendor, digest, usable, ignored if usable != operators else None)
 
 
 def built_in_operators(toolkit: Toolkit, engine: str, soc: str) -> set[str]:
@@ -82,7 +75,7 @@ def built_in_operators(toolkit: Toolkit, engine: str, soc: str) -> set[str]:
 
 
 def resolve_operators(
-    providers: list[Provider], toolkit: Toolkit, socs: list[str]
+    providers: list[Provider], toolkit: Toolkit, socs: Sequence[str]
 ) -> list[Operator]:
     """`providers` is in CANN's order. With no SoC known, every SoC that they serve is listed."""
     served = {soc for provider in providers for _, soc in provider.operators} - {facts.ANY_SOC}

@@ -1,13 +1,21 @@
 """The JSON Schemas and the scenario reference. `make schemas` writes them, from the models."""
 
+import ast
+import inspect
 import json
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from pydantic.json_schema import GenerateJsonSchema
+
+from dnmetis_orch.base.fields import Section
 from dnmetis_orch.base.templates import render
 from dnmetis_orch.results import Report
 from dnmetis_orch.scenario.consistency import MOST_CASES
 from dnmetis_orch.scenario.document import MOST_BYTES, MOST_DEPTH, MOST_VALUES
+from dnmetis_orch.scenario.models import INSTRUMENTS, Model, ModelKeys
 from dnmetis_orch.scenario.root import Scenario
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
@@ -32,8 +40,27 @@ def _allowing_variables(node: Any) -> Any:
     return {**notes, "anyOf": [node, _VARIABLE]}
 
 
+def _key_descriptions(section: type) -> Iterator[tuple[str, str]]:
+    """The docstring under each key. Pydantic would read them at every start, which is slow."""
+    owners: list[type] = [ModelKeys, *INSTRUMENTS] if section is Model else [section]
+    for owner in (c for each in owners for c in each.__mro__ if issubclass(c, Section)):
+        (definition,) = ast.parse(inspect.getsource(owner)).body
+        for pair in pairwise(ast.iter_child_nodes(definition)):
+            match pair:
+                case ast.AnnAssign(ast.Name(key)), ast.Expr(ast.Constant(str(text))):
+                    yield key, inspect.cleandoc(text)
+
+
+class _Described(GenerateJsonSchema):
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        generated = super().model_schema(schema)
+        for key, text in _key_descriptions(schema["cls"]):
+            generated["properties"][key].setdefault("description", text)
+        return generated
+
+
 def _model_schema() -> dict[str, Any]:
-    schema = Scenario.model_json_schema()
+    schema = Scenario.model_json_schema(schema_generator=_Described)
     for section in (schema, schema["$defs"]["Model"]):
         section["required"].remove("name")  # it defaults to a file's stem
     return schema

@@ -9,9 +9,10 @@ from pydantic import BaseModel
 
 from dnmetis_orch.base.errors import some
 from dnmetis_orch.results import CaseResult, Deployment, Operator, Report, TargetResult
+from dnmetis_orch.scenario.models import BUILT_IN_FIGURES
 
 EMULATED = "EMULATED: run on the CPU, not on an NPU"
-_HEADLINE_METRICS = ("top1", "mismatched", "execute_p50_ms", "latency_p99_ms", "throughput")
+_HEADLINE_METRICS = [name for name, figure in BUILT_IN_FIGURES.items() if figure.headline]
 
 
 def as_json(result: BaseModel) -> str:

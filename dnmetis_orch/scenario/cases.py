@@ -1,71 +1,119 @@
 """A scenario's cases: one for each model, batch size and SoC."""
 
-from collections.abc import Callable, Sequence
+import fnmatch
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeVar, cast
 
-from pydantic import BaseModel
-
-from dnmetis_orch.scenario.models import Backend, Batch, Model, Target
+from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.digests import digest_of
+from dnmetis_orch.base.errors import InputError, some
+from dnmetis_orch.datasets.dataset import Dataset
+from dnmetis_orch.datasets.generated import GeneratedInput
+from dnmetis_orch.instrument import Instrument, Target
+from dnmetis_orch.measurements import Figure, Rule
+from dnmetis_orch.metrics.kinds import METRICS
+from dnmetis_orch.metrics.metric import Metric
+from dnmetis_orch.probes.kinds import PROBES
+from dnmetis_orch.probes.probe import Probe
+from dnmetis_orch.scenario.models import INSTRUMENTS, Batch, Model
 from dnmetis_orch.scenario.root import Scenario
 
-BATCH = "${batch}"
+Kind = TypeVar("Kind", bound=Instrument)
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    model: Model  # with ${batch} filled in
+    subject: Model
     batch: int | None
     soc: str | None  # None: the device's, or a backend that has none
     backend: Backend
+    dataset: Dataset
+    metrics: tuple[Metric, ...]
+    probes: tuple[Probe, ...]
     targets: dict[str, Target]
 
     @property
     def needs_conversion(self) -> bool:
-        return self.backend.is_acl and not self.model.is_compiled
+        return self.backend.is_acl and not self.subject.is_compiled
 
     @property
-    def needs_labels(self) -> bool:
-        return bool({"top1", "top5"} & self.targets.keys())
+    def instruments(self) -> tuple[Instrument, ...]:
+        return self.metrics + self.probes
+
+    @property
+    def figures(self) -> dict[str, Figure]:
+        return {name: f for each in self.instruments for name, f in each.figures().items()}
+
+    @property
+    def rules(self) -> list[Rule]:
+        figures = self.figures
+        return [
+            Rule(name, kind, limit, figures[name])
+            for name, target in self.targets.items()
+            for kind, limit in target.limits()
+        ]
+
+    def files(self) -> list[Path]:
+        """What measuring it reads, apart from its subject and its data."""
+        own = [path for each in self.instruments for path in each.files()]
+        return self.backend.files() + self.dataset.files() + own
+
+    def golden_folders(self) -> list[Path]:
+        return [folder for each in self.instruments for folder in each.golden_folders()]
+
+    def conditions(self) -> dict[str, str]:
+        """Digests of what its figures depend on, by source. Reads the files."""
+        options = {key: key == "acl_json" or value for key, value in self.backend.options.items()}
+        found = {"backend": options, **{each.source: each.identity() for each in self.instruments}}
+        return {source: digest_of(v)[:16] for source, v in found.items() if v is not None}
 
 
-def map_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """A copy of a section, with every text and path in it changed."""
-    if isinstance(value, str | Path):
-        return type(value)(change(str(value)))
-    if isinstance(value, dict):
-        return {key: map_texts(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [map_texts(item, change) for item in value]
-    if isinstance(value, BaseModel):
-        return value.model_copy(update={key: map_texts(item, change) for key, item in value})
-    return value
+def _configured(kinds: Sequence[type[Kind]], model: Model) -> tuple[Kind, ...]:
+    return tuple(
+        cast(Kind, kind.model_construct(**{key: getattr(model, key) for key in kind.model_fields}))
+        for kind in kinds
+    )
 
 
-def _with_batch(model: Model, size: int) -> Any:
-    return map_texts(model, lambda text: text.replace(BATCH, str(size)))
+def instruments_by_figure(model: Model) -> dict[str, Instrument]:
+    """Also those that the model leaves off."""
+    return {name: each for each in _configured(INSTRUMENTS, model) for name in each.figures()}
 
 
-def cases_of_model(scenario: Scenario, declared: Model) -> list[Case]:
-    cases = []
-    batches: Sequence[Batch | None] = declared.batch or (None,)
+def cases_of_model(scenario: Scenario, model: Model) -> Iterator[Case]:
+    backend = model.backend or scenario.backend
+    dataset = scenario.datasets.get(model.dataset or "") or GeneratedInput.model_construct(
+        fill=model.fill
+    )
+    metrics = tuple(metric for metric in _configured(METRICS, model) if metric.is_on)
+    probes = tuple(probe for probe in _configured(PROBES, model) if probe.is_on)
+    implied = {
+        n: target for each in metrics + probes for n, target in each.implied_targets().items()
+    }
+    batches: Sequence[Batch | None] = model.batch or (None,)
+    socs: Sequence[str | None] = scenario.toolkit.soc if backend.is_acl else []
     for batch in batches:
-        model = _with_batch(declared, batch.size) if batch else declared
-        backend = model.backend or scenario.backend
-        implied = {"mismatched": Target(max=0)} if model.reference else {}
         targets = {**model.targets, **(batch.targets if batch else {})}
         targets |= {name: target for name, target in implied.items() if name not in targets}
-        name = f"{model.name}-b{batch.size}" if batch else model.name
-        socs: Sequence[str | None] = scenario.toolkit.soc if backend.is_acl else []
+        name, size = (f"{model.name}-b{batch.size}", batch.size) if batch else (model.name, None)
         for soc in socs or [None]:
             full_name = f"{name}@{soc}" if len(socs) > 1 else name
-            cases.append(
-                Case(full_name, model, batch.size if batch else None, soc, backend, targets)
-            )
-    return cases
+            yield Case(full_name, model, size, soc, backend, dataset, metrics, probes, targets)
 
 
-def cases_of(scenario: Scenario) -> list[Case]:
-    return [case for model in scenario.models for case in cases_of_model(scenario, model)]
+def expand(scenario: Scenario, only: Sequence[str] = ()) -> list[Case]:
+    """`only` keeps the cases whose own name, or whose subject's, fits one of its patterns."""
+    cases = [case for model in scenario.models for case in cases_of_model(scenario, model)]
+
+    def matches(case: Case, pattern: str) -> bool:
+        names = (case.name, case.subject.name)
+        return any(name == pattern or fnmatch.fnmatchcase(name, pattern) for name in names)
+
+    for pattern in only:
+        if not any(matches(case, pattern) for case in cases):
+            names = some((case.name for case in cases), 12) or "none"
+            raise InputError(f"--only {pattern} matches no case; the cases are: {names}")
+    return [case for case in cases if not only or any(matches(case, p) for p in only)]

@@ -1,12 +1,13 @@
 """YAML text to plain values, remembering the line of each."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
 
-from dnmetis_orch.scenario.fields import Unquoted
+from dnmetis_orch.base.fields import Unquoted
 
 MOST_BYTES = 4 << 20
 MOST_DEPTH = 32
@@ -130,3 +131,13 @@ def parse(text: str) -> Document:
     if roots:
         document.value = document.read(roots[0], (), 1)
     return document
+
+
+def sound_sections(text: str) -> dict[str, Any]:
+    """The top-level keys of a broken file that are valid YAML on their own."""
+    sections: dict[str, Any] = {}
+    for section in re.split(r"^(?=[^\s#-])", text, flags=re.MULTILINE):
+        with suppress(Unreadable):
+            if isinstance(value := parse(section).value, dict):
+                sections = value | sections
+    return sections

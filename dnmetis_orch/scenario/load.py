@@ -1,6 +1,7 @@
 """From a file, or plain values, to a checked scenario; or to all of its errors at once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,16 @@ from pydantic import ValidationError
 
 from dnmetis_orch.base.errors import InputError, suggestion
 from dnmetis_orch.base.text import read_text
-from dnmetis_orch.scenario.consistency import idle_gates, inconsistencies
-from dnmetis_orch.scenario.document import MOST_BYTES, Document, Problem, Unreadable, parse
+from dnmetis_orch.scenario.batch_variable import batches_of, expand_batches
+from dnmetis_orch.scenario.consistency import inconsistencies, too_many_cases
+from dnmetis_orch.scenario.document import (
+    MOST_BYTES,
+    Document,
+    Problem,
+    Unreadable,
+    parse,
+    sound_sections,
+)
 from dnmetis_orch.scenario.root import Origin, Scenario
 from dnmetis_orch.scenario.variables import Variables
 from dnmetis_orch.scenario.wording import reword
@@ -26,17 +35,26 @@ class ScenarioError(InputError):
 def load_scenario(path: str | Path, variables: Mapping[str, str] | None = None) -> Scenario:
     """Reads and checks a scenario file. `variables` override its `vars`."""
     path = Path(path)
-    notes: list[str] = []
+    text, notes = read_text(path, MOST_BYTES)
     try:
-        document = parse(read_text(path, notes, MOST_BYTES))
+        document = parse(text)
     except Unreadable as error:
         raise ScenarioError(_format(str(path), error.problem, error.problem.line)) from None
     if not isinstance(document.value, dict):
         found = "is empty" if document.value is None else "is not a scenario"
         raise ScenarioError(f"{path}:1: {found}; it needs keys such as models or opps")
-    origin = Origin(path.resolve(), dict(variables or {}), "name" in document.value)
-    context = {"base": path.absolute().parent, "notes": notes, "origin": origin}
+    origin = Origin(path.resolve(), dict(variables or {}), "name" in document.value, tuple(notes))
+    context = {"base": path.absolute().parent, "origin": origin}
     return _check(document, str(path), path.stem, variables or {}, context)
+
+
+def salvage(path: Path, text: str, variables: Mapping[str, str]) -> Scenario | None:
+    """What can be learnt from a file that is not valid YAML: its name, above all."""
+    try:
+        context = {"base": path.absolute().parent}
+        return _check(Document(sound_sections(text)), str(path), path.stem, variables, context)
+    except ScenarioError as error:
+        return error.partial
 
 
 def scenario_from(values: dict[str, Any], origin: str) -> Scenario:
@@ -81,24 +99,41 @@ def _check(
         message = f"--var {unknown} is not used; {suggestion(unknown, declared)}"
         problems.append(Problem(("vars",), message))
 
+    scenario, found = _validate(values, name, problems, context)
+    if scenario is None or found:
+        lines = {p: p.line or document.line_of(p.path) for p in found}
+        ordered = sorted(lines, key=lines.__getitem__)
+        report = [_format(origin, p, lines[p] if document.lines else None) for p in ordered]
+        raise ScenarioError("\n".join(report), scenario)
+    return scenario
+
+
+def _validate(
+    written: dict[str, Any], name: str, known: list[Problem], context: dict[str, Any]
+) -> tuple[Scenario | None, list[Problem]]:
+    """Its sound parts at least, and the problems: the `known` ones, and those that it adds."""
+    models = written["models"] if isinstance(written.get("models"), list) else []
+    excess = too_many_cases(sum(len(batches_of(model)) or 1 for model in models))
+    expansion = expand_batches([] if excess else models)
+    values = {**written, "models": expansion.entries} if models else written
+
+    def as_written(problems: Iterable[Problem]) -> list[Problem]:
+        return [replace(problem, path=expansion.as_written(problem.path)) for problem in problems]
+
+    problems = known + excess + as_written(expansion.problems)
     scenario: Scenario | None
     try:
         scenario = Scenario.model_validate(values, context=context)
     except ValidationError as error:
         explained = {problem.path for problem in problems}
-        reworded = (reword(detail, values) for detail in error.errors())
-        problems += [problem for problem in reworded if problem.path not in explained]
-        scenario = _sound_parts(values, name, problems, context)
+        reworded = [reword(detail, values) for detail in error.errors()]
+        problems += [problem for problem in as_written(reworded) if problem.path not in explained]
+        elsewhere = [problem for problem in known if problem.path[:1] != ("models",)]
+        scenario = _sound_parts(values, name, reworded + elsewhere, context)
     if scenario is not None:
         unsound = {problem.path[:2] for problem in problems}
-        problems += [p for p in inconsistencies(scenario) if p.path[:2] not in unsound]
-    if scenario is None or problems:
-        lines = {p: p.line or document.line_of(p.path) for p in problems}
-        ordered = sorted(lines, key=lines.__getitem__)
-        report = [_format(origin, p, lines[p] if document.lines else None) for p in ordered]
-        raise ScenarioError("\n".join(report), scenario)
-    scenario.notes.extend(dict.fromkeys(idle_gates(scenario)))
-    return scenario
+        problems += [p for p in as_written(inconsistencies(scenario)) if p.path[:2] not in unsound]
+    return scenario, problems
 
 
 def _sound_parts(

@@ -1,32 +1,32 @@
 """The `models` section."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 
-from dnmetis_orch.scenario.fields import (
+from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.fields import (
     ANY_CASE,
-    CallableName,
+    BATCH,
     Count,
     FilePath,
     ImageSize,
     Name,
-    Number,
-    Options,
-    Percentage,
     Seconds,
     Section,
-    Tolerance,
-    base_of,
     is_percentage,
     one_or_more,
-    resolve,
     shorthand,
     switchable,
 )
-from dnmetis_orch.scenario.metrics import METRICS, Direction, Metric
+from dnmetis_orch.instrument import Instrument, Target
+from dnmetis_orch.metrics.kinds import METRICS
+from dnmetis_orch.metrics.metric import SaveOutputs
+from dnmetis_orch.probes.kinds import PROBES
 
+INSTRUMENTS: tuple[type[Instrument], ...] = (*METRICS, *PROBES)
+BUILT_IN_FIGURES = {name: figure for kind in INSTRUMENTS for name, figure in kind.FIGURES.items()}
 _RESERVED_FLAGS = {
     "model": "use the model's path",
     "output": "use --convert-only to export the .om",
@@ -34,62 +34,14 @@ _RESERVED_FLAGS = {
     "mode": "only plain conversion is supported",
 }
 
-
-class Backend(Section):
-    name: Annotated[str, ANY_CASE] | None = None
-    """`acl`, `onnxruntime`, or a backend that an installed package registers."""
-    library: FilePath | None = None
-    """A shared library built against `dnmetis_backend.h`."""
-    python: CallableName | None = None
-    """A Python class, as `file.py:Class` or `module:Class`."""
-    options: Options = {}
-    """Passed to the backend."""
-
-    @field_validator("options")
-    @classmethod
-    def _resolve_acl_json(cls, options: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
-        if info.data.get("name") == "acl" and "acl_json" in options:
-            return {**options, "acl_json": str(resolve(str(options["acl_json"]), base_of(info)))}
-        return options
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if [self.name, self.library, self.python].count(None) != 2:
-            raise ValueError("give exactly one of name, library and python")
-        return self
-
-    @property
-    def label(self) -> str:
-        """What reports call it: free of this host's paths, so that baselines travel."""
-        return self.name or Path(self.library or self.python or "").name
-
-    @property
-    def is_acl(self) -> bool:
-        return self.name == "acl"
-
-
 BackendChoice = Annotated[Backend, shorthand("name", str | Backend)]
-
-
-class Target(Section):
-    min: Number | None = None
-    max: Number | None = None
-    max_regression: Percentage | None = None
-    """How much worse than the baseline's value is still allowed."""
-
-    @model_validator(mode="after")
-    def _checks_something(self) -> Self:
-        if self.min is None and self.max is None and self.max_regression is None:
-            raise ValueError("a target needs min, max or max_regression")
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("min is above max; swap them")
-        return self
 
 
 def _percentages_are_fractions(targets: Any) -> Any:
     for name, target in targets.items() if isinstance(targets, dict) else ():
         bounds = [target.get("min"), target.get("max")] if isinstance(target, dict) else []
-        if name in METRICS and not METRICS[name].fraction and any(map(is_percentage, bounds)):
+        figure = BUILT_IN_FIGURES.get(name)
+        if figure and not figure.fraction and any(map(is_percentage, bounds)):
             raise ValueError(f"{name} is not a fraction; did you mean max_regression?")
     return targets
 
@@ -101,58 +53,6 @@ class Batch(Section):
     size: Count
     targets: Targets = {}
     """Replace the model's targets on the same metrics."""
-
-
-class OutputTolerance(Section):
-    atol: Tolerance | None = None
-    rtol: Tolerance | None = None
-
-
-class Reference(Section):
-    model: FilePath | None = None
-    """An ONNX model, run by stock ONNX Runtime on the same inputs."""
-    outputs: FilePath | None = None
-    """A folder of golden outputs, named as `save_outputs` names them."""
-    atol: Tolerance = 1e-3
-    rtol: Tolerance = 1e-3
-    tolerances: dict[str, OutputTolerance] = {}
-    """For single outputs, by name or position."""
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if (self.model is None) == (self.outputs is None):
-            raise ValueError("give either model or outputs")
-        return self
-
-
-class Performance(Section):
-    warmup: Annotated[int, Field(ge=0, le=10**8)] = 10
-    """Untimed runs before each phase."""
-    iterations: Annotated[int, Field(ge=1, le=10**8)] = 500
-    """The least number of timed runs in each phase."""
-    seconds: Seconds = 2
-    """The least duration of each phase."""
-    max_seconds: Seconds = 30
-    """How long a phase may sample on while a percentile or a live comparison is unsettled."""
-    streams: Annotated[int, Field(ge=1, le=32)] = 1
-    """Copies of the model that run at once in the `throughput` phase."""
-    check_outputs: bool = True
-    """Turn off only for a model whose outputs are meant to differ from run to run."""
-
-
-class UserMetric(Section):
-    call: CallableName
-    """Takes the samples with their outputs, and returns a dict of numbers."""
-    returns: Annotated[dict[str, Annotated[Direction, ANY_CASE]], Field(min_length=1)]
-    """The names that it returns, and whether `higher` or `lower` is better."""
-    options: Options = {}
-    """Passed as keyword arguments."""
-
-
-class SaveOutputs(Section):
-    format: Annotated[Literal["npy", "bin", "txt"], ANY_CASE] = "npy"
-    path: FilePath | None = None
-    """Default: `outputs` in the case's folder of the report."""
 
 
 def _flag_values(flags: Any) -> Any:
@@ -167,7 +67,11 @@ def _flag_values(flags: Any) -> Any:
     return {str(flag).lstrip("-"): text(value) for flag, value in flags.items()}
 
 
-class Model(Section):
+def default_name(entry: dict[str, Any]) -> str:
+    return Path(str(entry.get("path", ""))).stem.replace(BATCH, "").strip("._-") or "model"
+
+
+class ModelKeys(Section):
     name: Name
     """Default: the file's stem."""
     path: FilePath
@@ -193,19 +97,9 @@ class Model(Section):
     """Without one, the model runs on seeded random input."""
     fill: Annotated[Literal["random", "zero"], ANY_CASE] = "random"
     """The input's values where there is no dataset."""
-    output: str | None = None
-    """The output that `top1`, `top5` and `top1_agreement` score. Default: the first."""
-    label_offset: int = 0
-    """Added to every label: 1 for a model with a background class first."""
-    reference: Reference | None = None
-    metric: UserMetric | None = None
     save_outputs: Annotated[SaveOutputs | None, switchable(bool | SaveOutputs)] = None
     expect_operators: dict[str, str] = {}
     """The vendor (or `built-in`) that must be each OpType's first candidate."""
-    performance: Annotated[Performance | None, switchable(bool | Performance)] = Field(
-        default_factory=Performance
-    )
-    """`false` skips timing."""
     timeout: Annotated[Seconds, Field(gt=0)] = 600
     """Seconds for measuring one case."""
     convert_timeout: Annotated[Seconds, Field(gt=0)] = 7200
@@ -215,10 +109,7 @@ class Model(Section):
     @model_validator(mode="before")
     @classmethod
     def _default_name(cls, value: Any) -> Any:
-        if isinstance(value, dict) and "name" not in value:
-            stem = Path(str(value.get("path", ""))).stem.replace("${batch}", "").strip("._-")
-            return {**value, "name": stem or "model"}
-        return value
+        return {"name": default_name(value), **value} if isinstance(value, dict) else value
 
     @field_validator("atc")
     @classmethod
@@ -231,7 +122,14 @@ class Model(Section):
     def is_compiled(self) -> bool:
         return self.path.suffix.lower() in (".om", ".om2")
 
-    @property
-    def metrics(self) -> dict[str, Metric]:
-        own = self.metric.returns if self.metric else {}
-        return {**{name: Metric("user", better) for name, better in own.items()}, **METRICS}
+
+if TYPE_CHECKING:
+    Model = ModelKeys
+else:
+    # Each metric and probe brings its own keys. Where two share one, the first describes it.
+    _keys = {
+        key: (field.annotation, field)
+        for kind in reversed(INSTRUMENTS)
+        for key, field in kind.model_fields.items()
+    }
+    Model = create_model("Model", __base__=ModelKeys, __module__=__name__, **_keys)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, Union
 
 from pydantic import (
     AfterValidator,
@@ -14,8 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from dnmetis_orch.scenario.datasets import Dataset
-from dnmetis_orch.scenario.fields import (
+from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.fields import (
     ANY_CASE,
     FilePath,
     Name,
@@ -25,7 +25,9 @@ from dnmetis_orch.scenario.fields import (
     resolve,
     shorthand,
 )
-from dnmetis_orch.scenario.models import Backend, BackendChoice, Model
+from dnmetis_orch.datasets.dataset import Dataset
+from dnmetis_orch.datasets.kinds import DATASETS
+from dnmetis_orch.scenario.models import BackendChoice, Model
 
 
 def _distinct(values: list[Any]) -> list[Any]:
@@ -44,6 +46,19 @@ def _soc_name(name: str) -> str:
     return f"Ascend{rest}"
 
 
+def _lower_kind(value: Any) -> Any:
+    if isinstance(value, dict) and isinstance(value.get("kind"), str):
+        return {**value, "kind": value["kind"].lower()}
+    return value
+
+
+if TYPE_CHECKING:
+    AnyDataset = Dataset
+else:
+    _kinds = Union[DATASETS]  # noqa: UP007
+    AnyDataset = Annotated[_kinds, Field(discriminator="kind"), BeforeValidator(_lower_kind)]
+
+
 class ToolkitChoice(Section):
     path: str = Field(default="auto", min_length=1)
     """`auto`, `emulated` or a CANN directory. `auto` never falls back to the emulator."""
@@ -57,6 +72,12 @@ class ToolkitChoice(Section):
         one_or_more(str | list[str]),
     ] = []
     """Default: ask the device. Several give a case for each."""
+
+    is_rehearsal: ClassVar[bool] = False
+
+    @property
+    def is_emulated(self) -> bool:
+        return self.path == "emulated"
 
     @field_validator("path")
     @classmethod
@@ -77,6 +98,12 @@ class ToolkitChoice(Section):
         except InvalidSpecifier:
             raise ValueError('write only numbers and comparisons, like ">=8.0,<9"') from None
         return specifier
+
+
+class Rehearsal(ToolkitChoice):
+    """The emulator, standing in for the toolkit that a scenario names."""
+
+    is_rehearsal = True
 
 
 class Opp(Section):
@@ -106,7 +133,7 @@ def by_priority(opps: list[Opp]) -> list[Opp]:
     return sorted(opps, key=lambda opp: (-opp.priority, opp.scope == "toolkit"))
 
 
-class Baseline(Section):
+class BaselineChoice(Section):
     report: FilePath | None = None
     """An earlier `report.json`."""
     opps: list[Opp] | None = None
@@ -126,6 +153,7 @@ class Origin:
     file: Path | None = None
     variables: dict[str, str] = field(default_factory=dict)
     states_name: bool = True
+    notes: tuple[str, ...] = ()  # on how the file was read
 
 
 class Scenario(Section):
@@ -151,18 +179,16 @@ class Scenario(Section):
     ] = [0]
     """Cases are spread over these, one at a time on each."""
     opps: list[Opp] = []
-    datasets: dict[str, Dataset] = {}
+    datasets: dict[str, AnyDataset] = {}
     models: list[Model] = []
-    baseline: Baseline | None = None
+    baseline: BaselineChoice | None = None
     """What `max_regression` is measured against."""
 
     _base: Path = PrivateAttr()
-    _notes: list[str] = PrivateAttr()
     _origin: Origin = PrivateAttr()
 
     def model_post_init(self, context: Any) -> None:
         self._base = Path((context or {}).get("base", Path.cwd()))
-        self._notes = (context or {}).get("notes", [])
         self._origin = (context or {}).get("origin", Origin())
 
     @property
@@ -174,12 +200,15 @@ class Scenario(Section):
         """The folder that relative paths start from."""
         return self._base
 
+    @property
+    def live_baseline(self) -> list[Opp] | None:
+        return self.baseline.opps if self.baseline else None
+
+    @property
+    def pinned_report(self) -> Path | None:
+        return self.baseline.report if self.baseline else None
+
     def rebased(self, base: Path) -> Self:
         copy = self.model_copy()
         copy._base = base
         return copy
-
-    @property
-    def notes(self) -> list[str]:
-        """What is worth knowing about the file, though it is valid."""
-        return self._notes

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dnmetis_orch.base.errors import suggestion
-from dnmetis_orch.scenario.cases import BATCH
+from dnmetis_orch.base.fields import BATCH
 from dnmetis_orch.scenario.document import MOST_DEPTH, KeyPath, Problem
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{([^{}]*)\}")

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
 from dnmetis_orch.base.errors import suggestion
+from dnmetis_orch.datasets.kinds import DATASETS
 from dnmetis_orch.scenario.document import KeyPath, Problem
 from dnmetis_orch.scenario.root import Scenario
 
@@ -67,7 +68,9 @@ def reword(error: ErrorDetails, document: Any) -> Problem:
     if kind == "missing":
         return Problem((*path, location[-1]), "missing; add it")
     if kind.startswith("union_tag"):
-        hint = suggestion(context.get("tag", ""), ["images", "tensors"])
+        hint = suggestion(
+            context.get("tag", ""), (tag for each in DATASETS for tag in _kinds(each))
+        )
         return Problem((*path, "kind"), f"{'unknown' if 'tag' in context else 'missing'}; {hint}")
     if kind == "literal_error" and location == ("version",):
         return Problem(path, f"this dnmetis reads version 1, not {shown}; upgrade dnmetis")

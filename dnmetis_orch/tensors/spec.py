@@ -1,21 +1,28 @@
-"""A tensor's name, type and shape."""
+"""A tensor's name, type and shape. Free of numpy until one is made, so `validate` stays quick."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
-
-import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from typing import TYPE_CHECKING, Any
 
 from dnmetis_orch.base.errors import InputError, suggestion
 
-Array = NDArray[Any]
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import DTypeLike, NDArray
+
+    Array = NDArray[Any]
+else:
+    Array = Any
 Shape = tuple[int, ...]
 ANY_RANK: Shape = (-2,)
 
 
 def dtype_of(name: DTypeLike) -> np.dtype[Any]:
+    import numpy as np
+
     try:
         return np.dtype(name)
     except TypeError:
@@ -87,17 +94,11 @@ def find_tensor(wanted: str, specs: Sequence[TensorSpec], kind: str) -> int:
     raise InputError(f'the model has no {kind} "{wanted}"; {suggestion(wanted, names)}')
 
 
-def read_npy(path: Any, *, mapped: bool = False) -> Array:
-    try:
-        array = np.load(path, mmap_mode="r" if mapped else None, allow_pickle=False)
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"{path}: not a readable .npy file: {error}") from None
-    if not isinstance(array, np.ndarray):
-        raise InputError(f"{path}: an .npz archive, not an .npy file")
-    return array
-
-
-def with_named_type(array: Array, dtype: np.dtype[Any]) -> Array:
-    """numpy saves ml_dtypes' types as nameless bytes; take those for the type expected."""
-    nameless = array.dtype.kind == "V" and array.dtype.names is None
-    return array.view(dtype) if nameless and array.itemsize == dtype.itemsize else array
+def by_input(keys: list[str], specs: list[TensorSpec]) -> list[str]:
+    """`keys` in the order of the model's inputs, each of which must be named exactly once."""
+    positions = {find_tensor(key, specs, "input"): key for key in keys}
+    if missing := [str(spec) for position, spec in enumerate(specs) if position not in positions]:
+        raise InputError(f"nothing is given for the input {', '.join(missing)}")
+    if len(positions) != len(keys):
+        raise InputError(f"one input is named twice, among {', '.join(keys)}")
+    return [positions[position] for position in range(len(specs))]

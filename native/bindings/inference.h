@@ -4,16 +4,9 @@
 
 #include "borrowed.h"
 #include "loops.h"
+#include "shapes.h"
 
 namespace dnm {
-
-inline nb::tuple to_tuple(const dnm_shape& shape) {
-  auto dims = nb::steal<nb::tuple>(PyTuple_New(shape.rank));
-  for (size_t i = 0; i < shape.rank; ++i) {
-    PyTuple_SET_ITEM(dims.ptr(), i, nb::int_(shape.dims[i]).release().ptr());
-  }
-  return dims;
-}
 
 // Inference on the caller's own arrays. Checking them here costs a fraction of doing it in Python.
 class Inference {

@@ -16,6 +16,8 @@
 #include "inference.h"
 #include "lookup.h"
 #include "loops.h"
+#include "python_backend.h"
+#include "shapes.h"
 
 using namespace dnm;
 using namespace nb::literals;
@@ -23,7 +25,7 @@ using namespace nb::literals;
 namespace {
 
 using Unlocked = nb::call_guard<nb::gil_scoped_release>;
-using Dims = std::vector<int64_t>;
+using Objects = nb::typed<nb::list, nb::any>;
 using Timings = nb::ndarray<int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using Latencies = nb::ndarray<int64_t, nb::shape<-1, 3>, nb::c_contig, nb::device::cpu>;
 using Bytes = nb::ndarray<nb::numpy, uint8_t, nb::ndim<1>>;
@@ -33,27 +35,36 @@ nb::str text(const char* raw) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(raw, std::strlen(raw), "replace"));
 }
 
+using Described =
+    nb::typed<nb::tuple, nb::str, nb::str, DimsTuple, int>;  // name, dtype, shape, bytes
+
 std::vector<dnm_shape> to_shapes(const std::vector<Dims>& all) {
   std::vector<dnm_shape> shapes;
-  for (const Dims& dims : all) {
-    if (dims.size() > DNM_MAX_RANK) throw BackendError("a shape has too many dims");
-    shapes.push_back({dims.size(), {}});
-    std::copy(dims.begin(), dims.end(), shapes.back().dims);
-  }
+  for (const Dims& dims : all) shapes.push_back(to_shape(dims));
   return shapes;
 }
 
-nb::list describe(const dnm_tensor* tensors, size_t count) {
-  nb::list result;
+std::vector<Described> describe(const dnm_tensor* tensors, size_t count) {
+  std::vector<Described> result;
   for (const dnm_tensor* tensor = tensors; tensor != tensors + count; ++tensor) {
-    result.append(
+    result.emplace_back(
         nb::make_tuple(text(tensor->name), tensor->dtype, to_tuple(tensor->shape), tensor->bytes));
   }
   return result;
 }
 
+// The array shares the buffer with the request, so it stays valid whatever is closed.
+Bytes input_of(Request& request, size_t index) {
+  using Owner = std::shared_ptr<void>;
+  const nb::capsule owner(new Owner(request.session().share(request.input(index))),
+                          [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  return Bytes(request.input(index), {request.input_bytes(index)}, owner);
+}
+
 void bind_backend(nb::module_& module) {
-  static const nb::handle error = nb::exception<BackendError>(module, "BackendError").release();
+  const nb::object base = nb::module_::import_("dnmetis_orch.base.errors").attr("RunError");
+  static const nb::handle error =
+      nb::exception<BackendError>(module, "BackendError", base).release();
   nb::register_exception_translator([](const std::exception_ptr& raised, void*) {
     try {
       std::rethrow_exception(raised);
@@ -61,12 +72,11 @@ void bind_backend(nb::module_& module) {
       PyErr_SetObject(error.ptr(), text(failure.what()).ptr());
     }
   });
-  nb::class_<Backend>(module, "Backend")
+  nb::class_<Backend>(module, "BackendTable")
       .def_static("load", &Backend::load, "library"_a, Unlocked())
-      .def_static("at",
-                  [](uintptr_t table, const std::string& origin) {
-                    return Backend(reinterpret_cast<const dnm_backend*>(table), origin);
-                  })
+      .def_static(
+          "in_python", &python_backend,
+          nb::sig("def in_python(open: typing.Any, explain: typing.Any, /) -> BackendTable"))
       .def(
           "shutdown",
           [](const Backend& self, uintptr_t activity) {
@@ -87,8 +97,7 @@ void bind_session(nb::module_& module) {
           },
           "backend"_a, "model"_a, "device"_a, "options"_a, "slots"_a = 0, "activity"_a = 0)
       .def("close", &Session::close, Unlocked())
-      .def(
-          "execute", [](Session& self) { self.model(), self.execute(); }, Unlocked())
+      .def("execute", &Session::execute, Unlocked())
       .def("fact", &Session::property, Unlocked())
       .def_prop_ro("slots", &Session::slots)
       .def("inputs", [](Session& s) { return describe(s.model().inputs, s.model().input_count); })
@@ -109,8 +118,9 @@ void bind_session(nb::module_& module) {
           },
           Unlocked());
   nb::class_<Inference>(module, "Inference")
-      .def(nb::init<std::shared_ptr<Session>, nb::list, nb::list>())
-      .def("run", &Inference::run)
+      .def(nb::init<std::shared_ptr<Session>, Objects, Objects>())
+      .def("run", &Inference::run,
+           nb::sig("def run(self, arrays: tuple[object, ...], /) -> list[typing.Any] | None"))
       .def_ro("execute_ns", &Inference::execute_ns);
 }
 
@@ -121,15 +131,13 @@ void bind_request(nb::module_& module) {
              nb::gil_scoped_release unlocked;
              new (self) Request(session, to_shapes(shapes));
            })
-      .def(
-          "input", [](Request& r, size_t i) { return Bytes(r.input(i), {r.input_bytes(i)}); },
-          nb::rv_policy::reference_internal)
+      .def("input", &input_of)
       .def("output",
            [](Request& r, size_t i) {
              const dnm_tensor& tensor = r.produced().at(i);
              r.session().model();  // refuses a closed session, whose buffers are gone
-             return nb::make_tuple(nb::bytes(static_cast<char*>(r.output(i)), tensor.bytes),
-                                   to_tuple(tensor.shape));
+             return std::pair(nb::bytes(static_cast<char*>(r.output(i)), tensor.bytes),
+                              to_tuple(tensor.shape));
            })
       .def("copy_in", &Request::copy_in, Unlocked())
       .def("copy_out", &Request::copy_out, Unlocked())

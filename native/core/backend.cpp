@@ -7,7 +7,8 @@
 
 namespace dnm {
 
-Backend::Backend(const dnm_backend* table, const std::string& origin) {
+Backend::Backend(const dnm_backend* table, const std::string& origin, std::shared_ptr<void> context)
+    : context_(std::move(context)) {
   if (table == nullptr) throw BackendError(origin + ": dnm_get_backend returned NULL");
   if (table->abi_major != DNM_ABI_MAJOR) {
     throw BackendError(origin + ": built for backend ABI " + std::to_string(table->abi_major) +
@@ -42,6 +43,9 @@ Backend Backend::load(const std::string& library) {
 }
 
 void Backend::shutdown(char* activity) const {
+  if (context_.use_count() > 1) {
+    throw BackendError("cannot shut the backend down while a model or its buffers are in use");
+  }
   char unwatched[DNM_ACTIVITY_SIZE] = {};
   if (api_.shutdown) check(api_.shutdown(activity ? activity : unwatched));
 }

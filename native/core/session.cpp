@@ -32,40 +32,49 @@ bool has_free_output(const dnm_model& model) {
 
 }  // namespace
 
-Session::Session(const Backend& backend, const SessionConfig& config) : api_(backend.api()) {
+// The backend's session, owned by the Session and by each block of its host memory.
+struct Session::Opened {
+  explicit Opened(const Backend& from) : backend(from) {}
+  Opened(const Opened&) = delete;
+  ~Opened() { close(); }
+  void close() {
+    if (handle != nullptr) remember(backend.api().close(std::exchange(handle, nullptr)));
+  }
+  void remember(const char* error) {
+    if (error != nullptr && first_error.empty()) first_error = error;
+  }
+
+  Backend backend;
+  dnm_session* handle = nullptr;
+  std::string first_error;
+  char unwatched[DNM_ACTIVITY_SIZE] = {};
+};
+
+Session::Session(const Backend& backend, const SessionConfig& config)
+    : api_(backend.api()), opened_(std::make_shared<Opened>(backend)) {
   std::vector<dnm_option> options;
   for (const auto& [key, value] : config.options) options.push_back({key.c_str(), value.c_str()});
-  const dnm_config request{sizeof request,
-                           config.model_path.c_str(),
-                           config.device,
-                           options.size(),
-                           options.data(),
-                           api_.submit ? config.slots : 0,
-                           config.activity ? config.activity : unwatched_};
-  check(api_.open(&request, &handle_));
+  const ConfigWithContext request{
+      {sizeof(dnm_config), config.model_path.c_str(), config.device, options.size(), options.data(),
+       api_.submit ? config.slots : 0, config.activity ? config.activity : opened_->unwatched},
+      backend.context()};
+  check(api_.open(&request.config, &handle_));
   if (handle_ == nullptr) throw BackendError("the backend's open gave no session");
+  opened_->handle = handle_;
   model_ = api_.describe(handle_);
   if (!well_formed(model_)) {
-    api_.close(handle_);
     throw BackendError("the backend's describe gave no struct_size, or a malformed tensor");
   }
-  slots_ = std::min(model_->slots, request.slots);
+  slots_ = std::min(model_->slots, request.config.slots);
   outputs_vary_ = has_free_output(*model_);
 }
 
-Session::~Session() {
-  try {
-    close();
-  } catch (const BackendError&) {
-    // Only reached while another error unwinds, and that one is the cause worth reporting.
-  }
-}
-
 void Session::close() {
-  if (handle_ == nullptr) return;
-  while (!host_memory_.empty()) release(*host_memory_.begin());
-  remember(api_.close(std::exchange(handle_, nullptr)));
-  if (!teardown_error_.empty()) throw BackendError(teardown_error_);
+  if (std::exchange(handle_, nullptr) == nullptr) return;
+  host_memory_.clear();
+  const std::shared_ptr<Opened> opened = std::move(opened_);
+  if (opened.use_count() == 1) opened->close();
+  if (!opened->first_error.empty()) throw BackendError(opened->first_error);
 }
 
 std::optional<std::string> Session::property(const std::string& key) {
@@ -95,33 +104,35 @@ void Session::reshape(const std::vector<dnm_shape>& shapes) {
 }
 
 void Session::poison(uint8_t byte) {
-  if (api_.poison) check(api_.poison(handle_, byte));
+  if (api_.poison) check(api_.poison(handle(), byte));
 }
 
 void* Session::allocate(size_t bytes) {
+  dnm_session* const session = handle();
   const size_t padded = (bytes / kAlignment + 1) * kAlignment;
   void* memory = nullptr;
   if (api_.host_alloc) {
-    check(api_.host_alloc(handle_, padded, &memory));
+    check(api_.host_alloc(session, padded, &memory));
   } else {
     memory = std::aligned_alloc(kAlignment, padded);
   }
   if (memory == nullptr) throw BackendError("no host memory for " + std::to_string(bytes) + " B");
-  host_memory_.insert(memory);
+  host_memory_[memory].reset(memory, [opened = opened_](void* block) {
+    const dnm_backend& api = opened->backend.api();
+    if (api.host_alloc) {
+      opened->remember(api.host_free(opened->handle, block));
+    } else {
+      std::free(block);
+    }
+  });
   return memory;
 }
 
-void Session::release(void* memory) noexcept {
-  if (host_memory_.erase(memory) == 0) return;
-  if (api_.host_alloc) {
-    remember(api_.host_free(handle_, memory));
-  } else {
-    std::free(memory);
-  }
+std::shared_ptr<void> Session::share(void* memory) const {
+  handle();
+  return host_memory_.at(memory);
 }
 
-void Session::remember(const char* error) noexcept {
-  if (error != nullptr && teardown_error_.empty()) teardown_error_ = error;
-}
+void Session::release(void* memory) noexcept { host_memory_.erase(memory); }
 
 }  // namespace dnm

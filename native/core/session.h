@@ -1,9 +1,10 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
-#include <unordered_set>
+#include <unordered_map>
 #include <vector>
 
 #include "backend.h"
@@ -18,17 +19,17 @@ struct SessionConfig {
   char* activity = nullptr;
 };
 
-// One loaded model. Closing it also frees all host memory that came from it.
+// One loaded model. After close() every call on it is refused. The backend's session ends then, or
+// with the last owner of memory from share(), since that memory is the backend's to free.
 class Session {
  public:
   Session(const Backend& backend, const SessionConfig& config);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session();
   void close();
 
   const dnm_model& model() const {
-    if (handle_ == nullptr) throw BackendError("the model is closed");
+    handle();
     return *model_;
   }
   size_t slots() const { return slots_; }
@@ -39,28 +40,33 @@ class Session {
   void reshape(const std::vector<dnm_shape>& shapes);
   void poison(uint8_t byte);
 
-  void copy_in(const void* const* inputs) { check(api_.copy_in(handle_, inputs)); }
-  void execute() { check(api_.execute(handle_)); }
-  void copy_out(void* const* outputs) { check(api_.copy_out(handle_, outputs)); }
+  void copy_in(const void* const* inputs) { check(api_.copy_in(handle(), inputs)); }
+  void execute() { check(api_.execute(handle())); }
+  void copy_out(void* const* outputs) { check(api_.copy_out(handle(), outputs)); }
   void submit(size_t slot, const void* const* inputs, void* const* outputs) {
-    check(api_.submit(handle_, slot, inputs, outputs));
+    check(api_.submit(handle(), slot, inputs, outputs));
   }
-  void wait(size_t slot) { check(api_.wait(handle_, slot)); }
+  void wait(size_t slot) { check(api_.wait(handle(), slot)); }
 
   void* allocate(size_t bytes);
+  std::shared_ptr<void> share(void* memory) const;
   void release(void* memory) noexcept;  // a failure is kept for close() to throw
 
  private:
-  void remember(const char* error) noexcept;
+  struct Opened;
+
+  dnm_session* handle() const {
+    if (handle_ == nullptr) throw BackendError("the model is closed");
+    return handle_;
+  }
 
   dnm_backend api_;
+  std::shared_ptr<Opened> opened_;
   dnm_session* handle_ = nullptr;
   const dnm_model* model_ = nullptr;
   size_t slots_ = 0;
   bool outputs_vary_ = false;
-  std::unordered_set<void*> host_memory_;
-  std::string teardown_error_;
-  char unwatched_[DNM_ACTIVITY_SIZE] = {};
+  std::unordered_map<void*, std::shared_ptr<void>> host_memory_;
 };
 
 }  // namespace dnm

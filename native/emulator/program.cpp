@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <sstream>
@@ -78,7 +79,10 @@ Program Program::read(const std::string& path) {
   program.file_size = file.tellg();
   std::istringstream description(read_description(file, program.file_size));
   if (description.str().empty()) {
-    throw Failure{kGeFailure, "EMU001 " + path + " holds kernels for a real NPU"};
+    const std::string reason = path + " holds kernels for a real NPU";
+    // See dnmetis_orch/emulator/limits.py.
+    if (const char* note = std::getenv("DNMETIS_EMULATOR_LIMIT")) std::ofstream(note) << reason;
+    throw Failure{kGeFailure, reason};
   }
   for (std::string text, word; std::getline(description, text);) {
     std::istringstream line(text);

@@ -32,7 +32,8 @@ def test_init_example_runs_and_is_never_overwritten(project):
     before = snapshot(project.root)
     for arguments in (["--example"], [project.file, "--model", "quickstart/digits.onnx"]):
         done = project.cli("init", *arguments)
-        assert (done.returncode, "never overwrites" in done.stderr) == (2, True)
+        assert done.returncode == 2
+        assert "never overwrites" in done.stderr
     assert snapshot(project.root) == before
 
 
@@ -46,11 +47,9 @@ def test_init_reads_the_model_the_packages_and_the_images(project):
     for name, colour in (("0/a", "red"), ("2/b", "blue")):
         Image.new("RGB", (30, 20), colour).save(project / f"photos/{name}.png")
     report = init_and_apply(project, "--model", model, "--opp", package, "--dataset", "photos")
-    assert (report.opps[0].vendor, report.environment.soc, report.cases[0].metrics["top1"]) == (
-        "007",
-        "Ascend910B3",
-        1,
-    )
+    assert report.opps[0].vendor == "007"
+    assert report.environment.soc == "Ascend910B3"
+    assert report.cases[0].metrics["top1"] == 1
 
 
 def test_init_takes_an_om_and_tensors(project):
@@ -97,7 +96,8 @@ def test_cache_shows_and_clears_only_its_own(project, own_cache):
     assert "MB  converted models" in project.cli("cache").stdout
     assert project.plan().cases[0].conversion == "cached"
     project.cli("cache", "--clear")
-    assert (os.listdir(own_cache), project.plan().cases[0].conversion) == (["mine.txt"], "needed")
+    assert os.listdir(own_cache) == ["mine.txt"]
+    assert project.plan().cases[0].conversion == "needed"
 
 
 def test_help_version_and_completion(project):
@@ -117,6 +117,7 @@ def test_help_version_and_completion(project):
     ("command", "unwanted"),
     [("validate", ["numpy", "rich", "jinja2"]), ("apply", ["ray", "onnxruntime", "cv2"])],
 )
+@pytest.mark.end_to_end
 def test_a_command_imports_only_what_it_needs(project, command, unwanted):
     project.write(models=[{"path": make_om(project / "m"), "performance": False}])
     done = subprocess.run(
@@ -126,7 +127,8 @@ def test_a_command_imports_only_what_it_needs(project, command, unwanted):
         check=True,
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert ("pydantic" in imported, imported & {*unwanted}) == (True, set())
+    assert "pydantic" in imported
+    assert imported & {*unwanted} == set()
 
 
 @pytest.mark.parametrize(
@@ -146,9 +148,12 @@ def test_a_command_imports_only_what_it_needs(project, command, unwanted):
 )
 def test_a_mistake_exits_2_without_a_traceback(project, arguments):
     done = project.write().cli(*arguments)
-    assert (done.returncode, "rror" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+    assert done.returncode == 2
+    assert "rror" in done.stderr
+    assert "Traceback" not in done.stderr
 
 
+@pytest.mark.end_to_end
 def test_an_internal_error_says_how_to_get_a_traceback(project):
     broken = (
         "import dnmetis_orch.scenario.load as m, dnmetis_orch.cli as c; m.parse = None; c.main()"
@@ -158,11 +163,9 @@ def test_an_internal_error_says_how_to_get_a_traceback(project):
         subprocess.run(command, env=os.environ | extra, capture_output=True, text=True)
         for extra in ({}, {"DNMETIS_DEBUG": "1"})
     )
-    assert (quiet.returncode, "DNMETIS_DEBUG=1" in quiet.stderr, "Traceback" in quiet.stderr) == (
-        3,
-        True,
-        False,
-    )
+    assert quiet.returncode == 3
+    assert "DNMETIS_DEBUG=1" in quiet.stderr
+    assert "Traceback" not in quiet.stderr
     assert "Traceback" in loud.stderr
 
 
@@ -191,7 +194,10 @@ def test_bars_and_colour_only_on_a_terminal(project):
         models=[{"path": om, "dataset": "d", "performance": False}],
     )
     shown = on_a_terminal(project)
-    assert ("━" in shown, "0:00:0" in shown, "\x1b[32m" in shown) == (True, True, True)
+    assert "━" in shown
+    assert "0:00:0" in shown
+    assert "\x1b[32m" in shown
     assert "\x1b[32m" not in on_a_terminal(project, NO_COLOR="1")
     done = project.cli("apply", project.file)
-    assert (done.stderr, "\x1b" in done.stdout) == ("measuring m\n", False)
+    assert done.stderr == "measuring m\n"
+    assert "\x1b" not in done.stdout

@@ -8,18 +8,19 @@ import pytest
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.locks import Lock
 
-from support.models import SCALED, imagenet_steps, make_om, make_onnx, tensors
+from support.models import RELU, SCALED, imagenet_steps, make_om, make_onnx, tensors
 from support.packages import OTHER_HOST, elf, make_runfile, make_vendor, times, vendor_files
 from support.project import QUICK, REPOSITORY, shipped_scenario, snapshot, write_files
 
 
+@pytest.mark.end_to_end
 def test_quickstart_converges_and_follows_the_priorities(tmp_path, own_cache):
     project = shipped_scenario(tmp_path, "quickstart")
-    untouched = snapshot(tmp_path, books=True)
+    untouched = snapshot(tmp_path, records=True)
     planned = json.loads(project.cli("plan", project.file, "--json").stdout)
     assert [change["action"] for change in planned["changes"]] == ["install", "install", "write"]
     assert project.cli("plan", project.file, "--check").returncode == 1
-    assert snapshot(tmp_path, books=True) == untouched
+    assert snapshot(tmp_path, records=True) == untouched
 
     done = project.cli("apply", project.file)
     assert done.returncode == 0, done.stderr
@@ -27,7 +28,8 @@ def test_quickstart_converges_and_follows_the_priorities(tmp_path, own_cache):
     assert len(done.stdout.splitlines()) <= 24
     first = project.report()
     jsonschema.validate(first, json.loads((REPOSITORY / "schemas/report.schema.json").read_text()))
-    assert (first["opps"], first["operators"]) == (planned["opps"], planned["operators"])
+    assert first["opps"] == planned["opps"]
+    assert first["operators"] == planned["operators"]
     assert [(o["vendor"], o["shadows"]) for o in first["operators"]] == [("exact", ["fast"])]
     assert [(c["metrics"]["top1"], c["converted"]) for c in first["cases"]] == [(0.97, True)] * 2
     for name in ("junit.xml", "summary.md", "report.html"):
@@ -35,7 +37,8 @@ def test_quickstart_converges_and_follows_the_priorities(tmp_path, own_cache):
     assert project.cli("plan", project.file, "--check").returncode == 0
 
     second = project.apply()
-    assert (second.changes, [case.converted for case in second.cases]) == ([], [False, False])
+    assert second.changes == []
+    assert [case.converted for case in second.cases] == [False, False]
     assert (
         second.cases[0].metrics["execute_mean_ms"]
         != first["cases"][0]["metrics"]["execute_mean_ms"]
@@ -43,7 +46,8 @@ def test_quickstart_converges_and_follows_the_priorities(tmp_path, own_cache):
 
     done = project.cli("apply", project.file, "--var", "fast_priority=30", "--only", "*-b16")
     swapped = project.report()
-    assert (done.returncode, swapped["operators"][0]["vendor"]) == (1, "fast")
+    assert done.returncode == 1
+    assert swapped["operators"][0]["vendor"] == "fast"
     assert "189/200, 5 short" in done.stdout
     assert [case["converted"] for case in swapped["cases"]] == [True]
     assert swapped["narrowed"]["only"] == ["*-b16"]
@@ -55,12 +59,15 @@ def test_quickstart_converges_and_follows_the_priorities(tmp_path, own_cache):
     ("pipeline", "library", "shorter", "top1", "top5"),
     [("timm", "pillow", 235, 149, 183), ("dnmetis", "opencv", 256, 146, 181)],
 )
+@pytest.mark.slow
+@pytest.mark.end_to_end
 def test_resnet18_gives_every_expected_prediction(
     project, shared, resnet18, pipeline, library, shorter, top1, top5
 ):
     photos = shared / "data/imagenet-200"
     steps = imagenet_steps(shorter)
     project.write(
+        opps=[{"package": make_runfile(project / "v.run", "v", ops=["Relu"], body=RELU)}],
         datasets={
             "photos": {"kind": "images", "path": photos, "library": library, "preprocess": steps}
         },
@@ -70,13 +77,15 @@ def test_resnet18_gives_every_expected_prediction(
                 "atc": {"input_shape": "input:${batch},3,224,224"},
                 "batch": [1, {"size": 7, "targets": {"top1": {"min": (top1 + 1) / 200}}}],
                 "dataset": "photos",
+                "expect_operators": {"Relu": "v"},
                 "performance": False,
                 "targets": {"top1": {"min": top1 / 200}},
             }
         ],
     )
     done = project.cli("apply", project.file)
-    assert (done.returncode, f"{top1}/200, 1 short" in done.stdout) == (1, True), done.stdout
+    assert done.returncode == 1, done.stdout
+    assert f"{top1}/200, 1 short" in done.stdout, done.stdout
     with (photos / "expected.csv").open() as file:
         expected = [
             [row["file"], row["label"], row[f"{pipeline}_top1"]] for row in csv.DictReader(file)
@@ -86,9 +95,11 @@ def test_resnet18_gives_every_expected_prediction(
     for case in cases:
         with (project.out / case["name"] / "predictions.csv").open() as file:
             assert list(csv.reader(file)) == [["sample", "label", "prediction"], *expected]
-        assert (case["samples"], case["metrics"]["top5"]) == (200, top5 / 200)
+        assert case["samples"] == 200
+        assert case["metrics"]["top5"] == top5 / 200
 
 
+@pytest.mark.end_to_end
 def test_no_toolkit_says_where_it_looked(project, monkeypatch):
     monkeypatch.setenv("HOME", str(project.root))
     project.write(toolkit="auto", models=[{"path": make_onnx(project / "m.onnx")}])
@@ -100,10 +111,8 @@ def test_no_toolkit_says_where_it_looked(project, monkeypatch):
         "--emulate",
     ):
         assert expected in done.stderr
-    assert (project.report()["status"], project.report()["cases"][0]["status"]) == (
-        "error",
-        "error",
-    )
+    assert project.report()["status"] == "error"
+    assert project.report()["cases"][0]["status"] == "error"
 
 
 def test_a_rehearsal_judges_accuracy_and_not_speed(project):
@@ -123,16 +132,16 @@ def test_a_rehearsal_judges_accuracy_and_not_speed(project):
         ],
     )
     report = project.apply(emulate=True)
-    assert (report.exit_code, [t.status for t in report.cases[0].targets]) == (
-        4,
-        ["passed", "inconclusive"],
-    )
+    assert report.exit_code == 4
+    assert [t.status for t in report.cases[0].targets] == ["passed", "inconclusive"]
     assert any(OTHER_HOST in note for note in report.notes)
     assert (
         ElementTree.parse(project.out / "junit.xml").find(".//error").get("type") == "inconclusive"
     )
     report = project.apply(emulate=True, no_speed=True)
-    assert (report.exit_code, report.targets_checked, report.narrowed.no_speed) == (0, 1, True)
+    assert report.exit_code == 0
+    assert report.targets_checked == 1
+    assert report.narrowed.no_speed
 
 
 def test_what_the_emulator_cannot_run_is_inconclusive(project, shared):
@@ -147,6 +156,12 @@ def test_what_the_emulator_cannot_run_is_inconclusive(project, shared):
     assert [case.status for case in report.cases] == ["inconclusive"] * 2
     assert "real NPU" in report.cases[0].inconclusive[0]
     assert "Scale.onnxtxt" in report.cases[1].inconclusive[0]
+
+
+def test_an_error_that_quotes_the_emulator_is_still_an_error(project):
+    write_files(project.root, {"h.py": "def n(_): raise ValueError('EMU001: the emulator cannot')"})
+    metric = {"call": "h.py:n", "returns": {"n": "higher"}}
+    assert project.case(make_om(project / "m"), metric=metric).status == "error"
 
 
 def test_wrong_files_are_all_named_before_anything_is_installed(project):
@@ -183,7 +198,8 @@ def test_a_run_that_cannot_take_its_state_leaves_no_old_report(project, blocked)
     flags = ["--lock-timeout", 0] if blocked == "locked" else ["--state-dir", project.file / "s"]
     with Lock(project.state / "lock", "another run").acquire(0):
         done = project.cli("apply", project.file, "--out", "out", *flags)
-    assert (done.returncode, snapshot(project / "out")) == (3 if blocked == "locked" else 2, {})
+    assert done.returncode == (3 if blocked == "locked" else 2)
+    assert snapshot(project / "out") == {}
 
 
 def test_a_pinned_baseline_is_never_cleared(project):
@@ -213,9 +229,13 @@ def test_names_stay_text_in_every_view(project):
     assert (project.out / name / "predictions.csv").read_text().splitlines()[1] == "'=cmd(),1,1"
 
 
-def test_a_syntax_error_clears_the_report_of_a_named_scenario(project):
+@pytest.mark.parametrize(
+    "broken",
+    ["name: prod\na: [", "a: [\n'name':\n  prod # ours", "vars: {n: od}\nname: pr${n}\nb:\n\t- c"],
+)
+def test_a_syntax_error_clears_the_report_of_a_named_scenario(project, broken):
     project.write(name="prod").apply()
-    project.file.write_text(project.file.read_text() + "a: [")
+    project.file.write_text(broken)
     assert project.cli("apply", project.file).returncode == 2
     assert snapshot(project.root / ".dnmetis/prod/report") == {}
 

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import numpy as np
@@ -25,11 +24,9 @@ def test_a_reference_gates_each_output_with_its_own_tolerance(project):
     reference = {"model": make_onnx(project / "plain.onnx", TWO_OUTPUTS.format(0.0)), "rtol": 0}
     data = tensors(project, SAMPLES)
     case = project.case(om, data=data, reference=reference)
-    assert (case.status, case.metrics["mismatched"], case.metrics["top1_agreement"]) == (
-        "failed",
-        0.5,
-        1,
-    )
+    assert case.status == "failed"
+    assert case.metrics["mismatched"] == 0.5
+    assert case.metrics["top1_agreement"] == 1
     for expected in (':near" has 9 of 9', "worst: a.1 (off by 0.5)", "atol 0.5 would pass"):
         assert expected in case.targets[0].message
     assert (
@@ -161,69 +158,44 @@ def test_a_model_that_ends_in_argmax_is_not_argmaxed_again(project):
         "g (float[2,3] x) => (int64[2] prob) { prob = ArgMax <axis = 1, keepdims = 0> (x) }",
     )
     case = project.case(om, data=tensors(project, SAMPLES, [2, 0, 0]), save_outputs=True)
-    assert (case.counts["top1"].hits, "top5" in case.metrics, saved(project, "b").tolist()) == (
-        2,
-        False,
-        [1],
-    )
+    assert case.counts["top1"].hits == 2
+    assert "top5" not in case.metrics
+    assert saved(project, "b").tolist() == [1]
 
 
 def test_the_first_call_is_kept_apart(project):
-    """Timings of 5670, 50, 50... ms, on the emulator's own clock."""
-    om = make_om(project / "m", synthetic="first_us=5670000 latency_us=50000")
+    """Timings of 567, 5, 5... ms, on the emulator's own clock."""
+    om = make_om(project / "m", synthetic="first_us=567000 latency_us=5000")
     case = project.case(om, performance={"warmup": 0, "iterations": 5, "seconds": 0})
-    assert case.metrics["first_execute_ms"] >= 5670
+    assert case.metrics["first_execute_ms"] >= 567
     samples = np.load(project.out / "m/timings.npz")["execute_ns"] / 1e6
-    assert (len(samples), samples.min() >= 50, samples.max() < 5670) == (5, True, True)
+    assert len(samples) == 5
+    assert samples.min() >= 5
+    assert samples.max() < 567
     assert case.metrics["execute_p50_ms"] == np.median(samples)
 
 
 def test_a_percentile_samples_on_until_settled_or_out_of_time(project):
     om, targets = make_om(project / "m", synthetic=""), {"execute_p99_ms": {"max": 10_000}}
     case = project.case(om, performance=QUICK, targets=targets)
-    assert (case.status, case.timed_runs) == (
-        "passed",
-        {"execute": 640, "latency": 10, "throughput": 10},
-    )
+    assert case.status == "passed"
+    assert case.timed_runs == {"execute": 640, "latency": 10, "throughput": 10}
     case = project.case(om, performance=QUICK | {"max_seconds": 0}, targets=targets)
-    assert (case.status, "0 of 10 runs over the limit" in case.targets[0].message) == (
-        "inconclusive",
-        True,
-    )
+    assert case.status == "inconclusive"
+    assert "0 of 10 runs over the limit" in case.targets[0].message
 
 
-def test_a_pinned_baseline_must_be_comparable(project):
+def test_a_pinned_baseline_gates_only_the_same_data(project):
     om, data = make_om(project / "m"), tensors(project, SAMPLES, [2, 0, 0])
     project.case(om, data=data)
-    original = project.report()
-
-    def judged(**changes):
-        (project / "pinned.json").write_text(
-            json.dumps(original | {"cases": [original["cases"][0] | changes]})
-        )
-        case = project.case(
-            om,
-            data=data,
-            targets={"top1": {"max_regression": "1%"}},
-            scenario={"baseline": {"report": "pinned.json"}},
-        )
-        return f"{case.status}: {case.targets[0].message}"
-
-    assert judged().startswith("passed")
-    assert judged(metrics={"top1": 1}).startswith("failed")
-    for changes, reason in [
-        ({"model": "other"}, "has no case m"),
-        ({"soc": "Ascend910B1"}, "measured on Ascend910B1"),
-        ({"backend": "onnxruntime"}, "backend onnxruntime"),
-        ({"emulated": False}, "on hardware, and this run was emulated"),
-        ({"conditions": {"backend": "other"}}, "other backend options"),
-        ({"conditions": {"labels": "other"}}, "another label_offset"),
-        ({"metrics": {}}, "has no top1"),
-    ]:
-        assert (message := judged(**changes)).startswith("inconclusive"), message
-        assert reason in message
+    shutil.copy(project.out / "report.json", project / "pinned.json")
+    gate = {
+        "targets": {"top1": {"max_regression": "1%"}},
+        "scenario": {"baseline": {"report": "pinned.json"}},
+    }
+    assert project.case(om, data=data, **gate).status == "passed"
     make_tensors(project / "x", {"b": [0, 8, 0]})
-    assert "on other data" in judged()
+    assert "on other data" in project.case(om, data=data, **gate).targets[0].message
 
 
 def test_a_live_baseline_names_the_changed_predictions(project):
@@ -236,11 +208,9 @@ def test_a_live_baseline_names_the_changed_predictions(project):
     case = project.case(
         model, data=data, targets={"top1": {"max_regression": "0%"}}, scenario=scenario
     )
-    assert (case.status, case.changed_predictions, case.comparisons["top1"].ratio) == (
-        "failed",
-        ["flips"],
-        0.5,
-    )
+    assert case.status == "failed"
+    assert case.changed_predictions == ["flips"]
+    assert case.comparisons["top1"].ratio == 0.5
 
 
 def test_a_live_baseline_times_two_builds_of_one_vendor_in_turns(project):

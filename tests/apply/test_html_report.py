@@ -61,14 +61,14 @@ def look_at(page, folder, *, dark):
     return json.loads(html.unescape(re.search('data-seen="([^"]*)"', dom)[1]))
 
 
+@pytest.mark.slow
+@pytest.mark.end_to_end
 def test_the_comparison_of_the_quickstarts_vendors(tmp_path):
     project = shipped_scenario(tmp_path, "compare")
     project.file.write_text(project.file.read_text().replace("name: digits", f'name: "{NAME}"'))
     report = project.apply()
-    assert (report.exit_code, report.cases[0].comparisons["top1"].ratio) == (
-        1,
-        pytest.approx(189 / 194),
-    )
+    assert report.exit_code == 1
+    assert report.cases[0].comparisons["top1"].ratio == pytest.approx(189 / 194)
 
     light, dark = (
         look_at(project.out / "report.html", tmp_path, dark=dark) for dark in (False, True)
@@ -81,7 +81,9 @@ def test_the_comparison_of_the_quickstarts_vendors(tmp_path):
         "Throughput against batch size",
         "Environment",
     ]
-    assert (light["title"], light["fetched"], light["overflows"]) == ("compare: failed", 0, False)
+    assert light["title"] == "compare: failed"
+    assert light["fetched"] == 0
+    assert not light["overflows"]
     assert light["curves"] == [2] * 5  # both sides, in two charts for each case and one across them
     assert set(light["thumbnails"]) == {8}
     for expected in (

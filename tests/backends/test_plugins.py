@@ -34,14 +34,17 @@ def multiply(project, backend):
         performance=QUICK,
         scenario=scenario,
     )
-    assert (case.error, case.emulated) == (None, False)
+    assert case.error is None
+    assert not (case.emulated)
     return saved(project, "s0").tolist()
 
 
+@pytest.mark.end_to_end
 def test_the_guides_backend_builds_conforms_and_runs(project):
     assert len(MINIMAL.splitlines()) < 80
     done = follow_the_guide(project)
-    assert (done.returncode, done.stdout.count("ok ")) == (0, 11), done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("ok ") == 11, done.stdout + done.stderr
     assert multiply(project, {"library": "./libmine.so"}) == [[2.5, 5, 7.5, 10]]
 
 
@@ -73,11 +76,14 @@ def test_the_guides_backend_builds_conforms_and_runs(project):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_faulty_backend_is_caught(project, sound, faulty, expected):
     done = follow_the_guide(project, MINIMAL.replace(sound, faulty))
-    assert (done.returncode, expected in done.stdout) == (1, True), done.stdout + done.stderr
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert expected in done.stdout, done.stdout + done.stderr
 
 
+@pytest.mark.end_to_end
 def test_a_python_backend_by_file_and_by_entry_point(project, monkeypatch):
     metadata = {
         "mine-1.dist-info/METADATA": "Name: mine\nVersion: 1\n",
@@ -95,6 +101,7 @@ def test_a_python_backend_by_file_and_by_entry_point(project, monkeypatch):
     assert "infer gave float64" in project.case("model.txt", backend="mine").error
 
 
+@pytest.mark.end_to_end
 def test_the_built_in_backends_conform(project):
     make_om(project / "m")
     project.write()
@@ -103,9 +110,8 @@ def test_the_built_in_backends_conform(project):
         ["exec", project.file, "--", BIN / "dnmetis", "backend", "check", "acl", "m.om"],
     ):
         done = project.cli(*command)
-        assert (done.returncode, "ok      shuts down" in done.stdout) == (0, True), (
-            done.stdout + done.stderr
-        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert "ok      shuts down" in done.stdout, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(
@@ -122,6 +128,8 @@ def test_no_provider_hands_over_to_the_cpu_silently(project, providers, expected
     assert expected in project.case(model, backend=backend).error
 
 
+@pytest.mark.slow
+@pytest.mark.end_to_end
 def test_three_backends_score_resnet18_alike(project, shared, resnet18):
     configure = [
         "-S",
@@ -134,9 +142,8 @@ def test_three_backends_score_resnet18_alike(project, shared, resnet18):
         subprocess.run([BIN / "cmake", *arguments], cwd=project.root, check=True)
     plugin = project / "build/libdnmetis_openvino.so"
     done = project.cli("backend", "check", plugin, resnet18)
-    assert (done.returncode, "ok      agrees with onnx runtime" in done.stdout) == (0, True), (
-        done.stdout
-    )
+    assert done.returncode == 0, done.stdout
+    assert "ok      agrees with onnx runtime" in done.stdout, done.stdout
 
     steps = imagenet_steps(235)
     common = {

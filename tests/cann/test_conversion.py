@@ -124,7 +124,8 @@ def test_a_failed_conversion_never_yields_yesterdays_om(project, fake_atc, scrip
     home = fake_atc(script.format(om=fake_atc.om, root=project.root))
     for _ in range(2):
         case = convert(project, home, convert_timeout=0.5 if "sleep" in script else 60)
-        assert (case.status, expected in case.error) == ("error", True), case.error
+        assert case.status == "error", case.error
+        assert expected in case.error, case.error
     assert not (project.out / "models/m.om").exists()
 
 
@@ -213,11 +214,9 @@ def test_an_export_runs_on_a_host_without_atc_and_is_checked(project, monkeypatc
         )
 
     case = run()
-    assert (case.status, case.conversion.source, saved(project, "s0").tolist()) == (
-        "passed",
-        "m.onnx",
-        [[2, 4]],
-    )
+    assert case.status == "passed"
+    assert case.conversion.source == "m.onnx"
+    assert saved(project, "s0").tolist() == [[2, 4]]
     assert "--convert-only" in run("m.onnx", atc=flags).error
     assert run(packages=[package]).status == "inconclusive"
     assert "converted with v, w; opps declares none" in run(packages=[]).notes[0]

@@ -30,7 +30,9 @@ from dnmetis_orch.cann.om import read_om
 )
 def test_real_files(shared, name, soc, dynamic, first_table, op_type):
     om = read_om(shared / f"data/om/{name}.om")
-    assert (om.soc, om.dynamic, op_type in om.op_types) == (soc, dynamic, True)
+    assert om.soc == soc
+    assert om.dynamic == dynamic
+    assert op_type in om.op_types
     assert [(p.kind, p.size) for p in om.partitions[: len(first_table)]] == first_table
 
 
@@ -38,7 +40,8 @@ def test_inspect(project, shared):
     facts = json.loads(
         project.cli("inspect", "--json", shared / "data/om/cann7.0_add_ascend910.om").stdout
     )
-    assert (facts["soc"], facts["op_types"]) == ("Ascend910", ["Data", "Cast", "Add", "NetOutput"])
+    assert facts["soc"] == "Ascend910"
+    assert facts["op_types"] == ["Data", "Cast", "Add", "NetOutput"]
     assert list(facts["inputs"].values()) == [[1, 100], [1, 100]]
 
 

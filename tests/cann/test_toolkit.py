@@ -55,7 +55,8 @@ def test_every_generation_is_found(base, home, libraries, version_file, text, ve
     write_files(base / home, {**dict.fromkeys(libraries, ""), version_file: text})
     for choice in ("auto", str(base), str(base / home)):
         toolkit = find_toolkit(choice)
-        assert (toolkit.home, toolkit.version) == (base / home, version)
+        assert toolkit.home == base / home
+        assert toolkit.version == version
         assert toolkit.libraries == tuple(base / home / name for name in libraries)
 
 
@@ -93,7 +94,8 @@ echo chatter
     inherited = {"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": f"/mine::{home}/lib64"}
     ours = environment.applied_to(inherited)
     assert ours["LD_LIBRARY_PATH"] == f"{home}/lib64:/mine:{home}/devlib"
-    assert (ours["ODD"], ours["ASCEND_OPP_PATH"]) == ("a b;$(c)", f"{home}/opp")
+    assert ours["ODD"] == "a b;$(c)"
+    assert ours["ASCEND_OPP_PATH"] == f"{home}/opp"
     shell = subprocess.run(
         ["bash", "-uc", environment.script() + "env"], env=inherited, capture_output=True, text=True
     )
@@ -126,11 +128,10 @@ def test_soc_directories():
 
 def test_doctor(project, base):
     done = project.cli("doctor")
-    assert (done.returncode, "--emulate" in done.stdout) == (3, True)
+    assert done.returncode == 3
+    assert "--emulate" in done.stdout
     make_toolkit(base / "cann")
     done = project.cli("doctor")
-    assert (done.returncode, "8 x Ascend310P3" in done.stdout, "emulator" in done.stdout) == (
-        0,
-        True,
-        True,
-    )
+    assert done.returncode == 0
+    assert "8 x Ascend310P3" in done.stdout
+    assert "emulator" in done.stdout

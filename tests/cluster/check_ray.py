@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from support.cluster import ADDRESS, Cluster
-from support.models import make_om, make_onnx, make_tensors, tensors
+from support.models import RELU, imagenet_steps, make_om, make_onnx, make_tensors, tensors
 from support.packages import make_runfile, make_vendor, times
 from support.project import QUICK, wait_for, write_files
+
+pytestmark = pytest.mark.end_to_end
 
 
 @pytest.fixture(scope="module")
@@ -103,8 +105,10 @@ def test_the_same_verdicts_as_a_local_run(project, cluster):
     assert f"log: {project.out}/crashes/worker.log" in remote["cases"][3]["error"]
 
     again = apply(project, "--only", "missed")
-    assert (again.returncode, again.stderr.count("sending 0 files")) == (1, 2)
-    assert (project.report()["changes"], project.report()["cases"][0]["converted"]) == ([], False)
+    assert again.returncode == 1
+    assert again.stderr.count("sending 0 files") == 2
+    assert project.report()["changes"] == []
+    assert not project.report()["cases"][0]["converted"]
     assert again.stderr.count("missed-b2: failed") == 1
 
     def verdicts(report):
@@ -127,17 +131,31 @@ def test_the_same_verdicts_as_a_local_run(project, cluster):
     ]
 
 
+def test_resnet18_with_a_runfile_gives_the_reference_counts(project, cluster, shared, resnet18):
+    photos = {"kind": "images", "path": shared / "data/imagenet-200"}
+    datasets = {
+        library: photos | {"library": library, "preprocess": imagenet_steps(shorter)}
+        for library, shorter in (("pillow", 235), ("opencv", 256))
+    }
+    model = {"path": resnet18, "batch": 7, "performance": False, "expect_operators": {"Relu": "v"}}
+    project.write(
+        opps=[{"package": make_runfile(project / "v.run", "v", ops=["Relu"], body=RELU)}],
+        datasets=datasets,
+        models=[{"name": name, "dataset": name, **model} for name in datasets],
+    )
+    assert apply(project).returncode == 0
+    assert [case["counts"]["top1"]["hits"] for case in project.report()["cases"]] == [149, 146]
+
+
 def test_a_case_goes_only_to_its_soc(project, cluster):
     cluster.add("three", 2, DNMETIS_EMULATOR_SOC="Ascend910B1")
     assert "several SoCs" in apply(project.write(models=sleepers(project, 1, 0))).stderr
     toolkit = {"path": "emulated", "soc": ["Ascend310P3", "Ascend910B1", "Ascend310B1"]}
     assert apply(project.write(toolkit=toolkit, models=sleepers(project, 1, 0))).returncode == 4
     usual, other, absent = project.report()["cases"]
-    assert (usual["node"] in ("one", "two"), other["node"], other["status"]) == (
-        True,
-        "three",
-        "passed",
-    )
+    assert usual["node"] in ("one", "two")
+    assert other["node"] == "three"
+    assert other["status"] == "passed"
     assert absent["inconclusive"] == ["not run: no node has Ascend310B1"]
 
     # With the only node of its SoC gone, a case must not wait for ever.
@@ -161,10 +179,8 @@ def test_no_case_is_lost_or_counted_twice_when_a_node_is_killed(project, cluster
         cluster.kill("doomed")
         output = run.communicate(timeout=200)[0]
     report = project.report()
-    assert (run.returncode, [case["name"] for case in report["cases"]]) == (
-        0,
-        [f"m{i}" for i in range(10)],
-    ), output
+    assert run.returncode == 0, output
+    assert [case["name"] for case in report["cases"]] == [f"m{i}" for i in range(10)], output
     assert [output.count(f"m{i}: passed") for i in range(10)] == [1] * 10
     assert any("ran again" in note for case in report["cases"] for note in case["notes"])
     assert "lost the node doomed" in report["notes"]
@@ -180,7 +196,8 @@ def test_ctrl_c_cancels_the_work_on_every_node(project, cluster):
         wait_for(lambda: all(workers()))
         run.send_signal(signal.SIGINT)
         run.communicate(timeout=60)
-    assert (run.returncode, project.report()["error"]) == (3, "interrupted")
+    assert run.returncode == 3
+    assert project.report()["error"] == "interrupted"
     wait_for(lambda: not any(workers()), 30)
 
 
@@ -204,10 +221,8 @@ def test_a_node_with_other_data_is_an_error(project, cluster):
     )
     done = apply(project)
     cluster.stop("odd")
-    assert (
-        done.returncode,
-        "the dataset d differs between the nodes odd and one" in done.stderr,
-    ) == (2, True)
+    assert done.returncode == 2
+    assert "the dataset d differs between the nodes odd and one" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -222,9 +237,11 @@ def test_a_node_with_another_version_is_an_error(project, cluster, version, setu
     cluster.add("old", 1, PYTHONPATH=str(project / "old"))
     done = apply(project.write(models=sleepers(project, 1, 0)))
     cluster.stop("old")
-    assert (done.returncode, f"the node old has dnmetis {version}" in done.stderr) == (3, True)
+    assert done.returncode == 3
+    assert f"the node old has dnmetis {version}" in done.stderr
 
 
 def test_an_address_where_nothing_listens(project, cluster):
     done = project.write().cli("apply", project.file, "--ray", "127.0.0.1:1")
-    assert (done.returncode, "no Ray cluster answers" in done.stderr) == (3, True)
+    assert done.returncode == 3
+    assert "no Ray cluster answers" in done.stderr

@@ -28,6 +28,8 @@ def bench(project, *flags, status=0):
     return done
 
 
+@pytest.mark.slow
+@pytest.mark.end_to_end
 def test_run_scores_as_dnmetis_does_and_saves_its_scenario(project, shared, resnet18):
     write_files(
         project.root,
@@ -84,7 +86,8 @@ def test_bench_writes_ais_benchs_files(project):
     for key in ("NPU_compute_time", "H2D_latency", "D2H_latency"):
         assert summary[key].keys() == {"min", "max", "mean", "median", "percentile(99%)", "count"}
     assert summary["throughput"] == pytest.approx(2000 / np.mean(summary["npu_compute_time_list"]))
-    assert (summary["NPU_compute_time"]["count"], summary["emulated"]) == (5, True)
+    assert summary["NPU_compute_time"]["count"] == 5
+    assert summary["emulated"]
 
 
 def test_bench_takes_file_lists_whole_batches_and_unrelated_names(project):

@@ -3,6 +3,8 @@
 import json
 import sys
 
+import pytest
+
 import dnmetis_orch
 
 from support.models import make_om
@@ -15,7 +17,9 @@ def run_script(project, monkeypatch, script):
     done = project.write().cli("exec", project.file, "--", sys.executable, "script.py")
     assert done.returncode == 0, done.stderr
     audit = json.loads((project / "audit").read_text().splitlines()[-1])
-    assert (audit["leaks"], audit["violations"], audit["calls"]["aclInit"]) == ({}, [], 1)
+    assert audit["leaks"] == {}
+    assert audit["violations"] == []
+    assert audit["calls"]["aclInit"] == 1
     return done
 
 
@@ -48,6 +52,7 @@ b.backend_load(5, "m.om", "")  # and never unloaded
 """
 
 
+@pytest.mark.end_to_end
 def test_dnmetis_backend(project, monkeypatch):
     make_om(project / "m", "g (float16[1,2,2,3] x) => (float16[1,12] y) { y = Flatten (x) }")
     write_files(
@@ -93,6 +98,7 @@ open_model("gears.om")  # dropped without a close
 """
 
 
+@pytest.mark.end_to_end
 def test_open_model(project, monkeypatch):
     graph, free = (
         "g (float[n,2] a, float[n,2] b) => (float[n,2] y) { y = Sub (a, b) }",

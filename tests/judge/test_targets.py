@@ -1,37 +1,42 @@
 import numpy as np
 import pytest
 
-from dnmetis_orch.judge.agreement import Agreement, OutputAgreement
-from dnmetis_orch.judge.evidence import Evidence
-from dnmetis_orch.judge.scores import rank_of, top_class
-from dnmetis_orch.judge.speed import Timings
-from dnmetis_orch.judge.statistics import percentile_verdict, ratio_interval, wilson_interval
-from dnmetis_orch.judge.targets import Standard, judge_rule
-from dnmetis_orch.scenario.metrics import METRICS
+from dnmetis_orch.judge import targets
+from dnmetis_orch.judge.statistics import drift, percentile_verdict, ratio_interval
+from dnmetis_orch.measurements import NO_BASELINE, Baseline, Conditions, Counts, Measurement, Rule
+from dnmetis_orch.metrics.classification import rank_of, top_class
+from dnmetis_orch.metrics.reference_scorer import readings_of
+from dnmetis_orch.probes.execute import Execute
+from dnmetis_orch.scenario.models import BUILT_IN_FIGURES
+from dnmetis_orch.store.case_result import wilson_interval
+from dnmetis_orch.tensors.agreement import Agreement, OutputAgreement
 
 NAN, INF = float("nan"), float("inf")
 
 
-def judge(name, rule, limit, evidence, standard=None):
-    return judge_rule(
-        name,
-        METRICS[name],
-        rule,
-        limit,
-        evidence.metrics().get(name),
-        evidence,
-        standard or Standard({}),
+def judge(name, rule, limit, measurements, baseline=NO_BASELINE):
+    (verdict,) = targets.judge(
+        [Rule(name, rule, limit, BUILT_IN_FIGURES[name])], measurements, baseline
     )
+    return verdict
+
+
+def figure(name, value, **more):
+    return (Measurement(name, value, **more),)
+
+
+def values(measurements):
+    return {measurement.name: measurement.value for measurement in measurements}
 
 
 def against(expected, actual):
     agreement = Agreement([OutputAgreement("y", 1e-3, 1e-3)], 0)
     agreement.add("s", [np.float32(actual)], [np.float32(expected)])
-    return Evidence(agreement=agreement)
+    return readings_of(agreement).measurements
 
 
 def timed(*rounds):
-    return Evidence(timings=Timings(1, {"execute": [np.asarray(ms) * 1e6 for ms in rounds]}))
+    return Execute().measurements([np.asarray(ms) * 1e6 for ms in rounds], 1)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +55,8 @@ def timed(*rounds):
 )
 def test_wrong_outputs_fail(actual, expected):
     result = judge("mismatched", "max", 0, against([1, 2, 3], actual))
-    assert (result.status, expected in result.message) == ("failed", True), result.message
+    assert result.status == "failed", result.message
+    assert expected in result.message, result.message
 
 
 @pytest.mark.parametrize(
@@ -69,11 +75,11 @@ def test_no_allowance_excuses_a_nan_a_shape_or_comparing_nothing(expected, actua
 
 
 def test_agreement_metrics():
-    assert against([1, NAN, -INF, 1000], [[1, NAN, -INF, 1001]]).metrics()["mismatched"] == 0
-    assert against([3, 4, 0], [4, 3, 0]).metrics() == pytest.approx(
+    assert values(against([1, NAN, -INF, 1000], [[1, NAN, -INF, 1001]]))["mismatched"] == 0
+    assert values(against([3, 4, 0], [4, 3, 0])) == pytest.approx(
         {"cosine_min": 24 / 25, "max_abs_error": 1, "mismatched": 2 / 3, "top1_agreement": 0}
     )
-    assert against([1, 2], [0, 0]).metrics()["cosine_min"] == 0
+    assert values(against([1, 2], [0, 0]))["cosine_min"] == 0
 
 
 @pytest.mark.parametrize(
@@ -87,14 +93,10 @@ def test_agreement_metrics():
     ],
 )
 def test_regression_is_one_sided(name, value, status, improved):
-    result = judge(
-        name, "max_regression", 0.05, Evidence(figures={name: value}), Standard({name: 32.06})
-    )
-    assert (result.status, result.improved, "improved" in result.message) == (
-        status,
-        improved,
-        improved,
-    )
+    result = judge(name, "max_regression", 0.05, figure(name, value), Baseline(figure(name, 32.06)))
+    assert result.status == status
+    assert result.improved == improved
+    assert ("improved" in result.message) == improved
 
 
 @pytest.mark.parametrize(
@@ -106,15 +108,13 @@ def test_regression_is_one_sided(name, value, status, improved):
     ],
 )
 def test_counts_are_never_rounded_up(hits, total, least, status, message):
-    result = judge("top1", "min", least, Evidence(samples=total, hits={"top1": hits}))
-    assert (result.status, result.message) == (status, message)
+    result = judge("top1", "min", least, figure("top1", hits / total, evidence=Counts(hits, total)))
+    assert result.status == status
+    assert result.message == message
 
 
 def test_a_near_miss_is_not_shown_as_the_limit():
-    assert (
-        judge("throughput", "min", 2500, Evidence(figures={"throughput": 2499.996})).message
-        == "2499.996"
-    )
+    assert judge("throughput", "min", 2500, figure("throughput", 2499.996)).message == "2499.996"
 
 
 @pytest.mark.parametrize(
@@ -125,8 +125,8 @@ def test_a_near_miss_is_not_shown_as_the_limit():
     ],
 )
 def test_a_value_looks_like_its_baseline_only_if_it_is_equal(value, baseline, shown):
-    evidence, standard = Evidence(figures={"load_ms": value}), Standard({"load_ms": baseline})
-    assert judge("load_ms", "max_regression", 0.05, evidence, standard).message.startswith(shown)
+    ours, theirs = figure("load_ms", value), Baseline(figure("load_ms", baseline))
+    assert judge("load_ms", "max_regression", 0.05, ours, theirs).message.startswith(shown)
 
 
 def test_ties_go_to_the_lowest_index_and_nan_is_a_miss():
@@ -157,8 +157,18 @@ def test_percentile_targets_count_the_runs_beyond_the_limit():
 
 
 def test_timings_that_move_are_reported():
-    assert "execute by 20%" in timed([1.2] * 50 + [1] * 100).timings.unsettled()[0]
-    assert timed([1] * 150).timings.unsettled() == []
+    assert drift(np.array([1.2] * 50 + [1] * 100)) == pytest.approx(0.2)
+    assert drift(np.ones(150)) == 0
+
+
+def test_what_was_not_measured_or_measured_otherwise_is_inconclusive():
+    assert judge("load_ms", "max", 9, []).status == "inconclusive"
+    ours, theirs = (
+        figure("throughput", 5, conditions=Conditions(d, "other streams")) for d in "ab"
+    )
+    verdict = judge("throughput", "max_regression", 0.05, ours, Baseline(theirs))
+    assert verdict.status == "inconclusive"
+    assert verdict.message == "the baseline was measured with other streams"
 
 
 def simulate(random, slowdown=1.0, stalls=(0.01, 0.01), pairs=24):
@@ -167,18 +177,19 @@ def simulate(random, slowdown=1.0, stalls=(0.01, 0.01), pairs=24):
     return [
         [
             factor
-            * drift
+            * slow
             * random.lognormal(0, 0.03, 10)
             * np.where(random.random(10) < rate, 10, 1)
-            for drift in drifts
+            for slow in drifts
         ]
         for factor, rate in zip((slowdown, 1), stalls, strict=True)
     ]
 
 
 def live(name, ours, theirs):
-    baseline = timed(*theirs)
-    return judge(name, "max_regression", 0.05, timed(*ours), Standard(baseline.metrics(), baseline))
+    return judge(
+        name, "max_regression", 0.05, timed(*ours), Baseline(timed(*theirs), in_turns=True)
+    )
 
 
 @pytest.mark.parametrize(

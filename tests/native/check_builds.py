@@ -43,12 +43,17 @@ def exercise(folder, om, fault="", seconds=0):
     done = subprocess.run(
         command, env=os.environ | settings, capture_output=True, text=True, timeout=60
     )
-    assert (done.returncode in ((0, 3) if fault else (0,)), done.stderr) == (True, ""), (
+    assert done.returncode in ((0, 3) if fault else (0,)), (
+        fault,
+        done.stdout,
+    )
+    assert done.stderr == "", (
         fault,
         done.stdout,
     )
     found = json.loads(audit.read_text())
-    assert (found["leaks"], found["violations"]) == ({}, []), fault
+    assert found["leaks"] == {}, fault
+    assert found["violations"] == [], fault
     return found["calls"]
 
 
@@ -96,8 +101,7 @@ def test_it_cross_compiles_for_aarch64(tmp_path):
         *includes,
     ]
     subprocess.run(
-        [compiler, *flags, "-c", native / "bindings/module.cpp", "-o", tmp_path / "module.o"],
-        check=True,
+        [compiler, *flags, "-c", *native.glob("bindings/*.cpp")], cwd=tmp_path, check=True
     )
     for path in (
         folder / "libdnmetis_acl.so",

@@ -199,18 +199,17 @@ def test_a_gear_model_has_the_extra_input_and_its_largest_size(project):
             ): acl.aclmdlGetInputSizeByIndex(desc, c_size_t(i))
             for i in range(2)
         }
-        assert (sizes[b"x"], sizes[b"ascend_mbatch_shape_data"] > 0) == (48, True)
+        assert sizes[b"x"] == 48
+        assert sizes[b"ascend_mbatch_shape_data"] > 0
 
     assert in_child(child)() == 0
 
 
 def test_an_om_tells_its_soc_operators_and_inputs(project):
     om = read_om(converted(project, "static"))
-    assert (om.soc, "Add" in om.op_types, om.inputs) == (
-        project.report()["environment"]["soc"],
-        True,
-        {"x": (1, 3, 1, 1)},
-    )
+    assert om.soc == project.report()["environment"]["soc"]
+    assert "Add" in om.op_types
+    assert om.inputs == {"x": (1, 3, 1, 1)}
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -227,7 +226,8 @@ def test_each_kind_of_model_agrees_with_onnx_runtime(project, kind):
         performance={"seconds": 0.2, "streams": 2},
         scenario={"toolkit": TOOLKIT.home},
     )
-    assert (case.status, case.error) == ("passed", None)
+    assert case.status == "passed"
+    assert case.error is None
 
 
 def test_static_aipp_takes_raw_pixels(project):
@@ -249,7 +249,8 @@ def test_static_aipp_takes_raw_pixels(project):
         reference={"outputs": "golden"},
         scenario={"toolkit": TOOLKIT.home},
     )
-    assert (case.status, case.error) == ("passed", None)
+    assert case.status == "passed"
+    assert case.error is None
 
 
 def test_visible_devices_are_renumbered(project, monkeypatch):

@@ -49,7 +49,9 @@ def edit_from_outside(generator, cann, model):
         write_files(cann.vendors / vendor, live)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 12))]
+)
 def test_the_tree_follows_the_model(cann, tmp_path, no_waiting_for_the_clock, seed):
     generator, model = random.Random(seed), Model()
     packages = {

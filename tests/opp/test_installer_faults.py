@@ -37,7 +37,8 @@ def acme(tmp_path):
         pytest.param(None, "acme", id="6-first-install"),
     ],
 )
-def test_faults_1_to_4_and_6_the_list_keeps_every_name(cann, acme, config, expected):
+def test_the_list_keeps_every_name(cann, acme, config, expected):
+    """Faults 1 to 4 and 6."""
     write_files(cann.vendors, {} if config is None else {"config.ini": config})
     cann.apply(acme)
     assert cann.config.read_bytes() == f"load_priority={expected}\n".encode()
@@ -45,7 +46,16 @@ def test_faults_1_to_4_and_6_the_list_keeps_every_name(cann, acme, config, expec
         assert (cann.vendors / ".dnmetis/config.ini.before").read_text() == config
 
 
-def test_fault_5_priority_does_not_follow_install_order(cann, acme, tmp_path):
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16", "utf-8"])
+def test_a_listed_name_keeps_the_bytes_of_its_folder(cann, acme, encoding):
+    write_files(cann.vendors, {"config.ini": "# 算子\nload_priority=猫厖,b\n".encode(encoding)})
+    cann.apply(acme)
+    on_disk = "gbk" if encoding == "gbk" else "utf-8"
+    assert cann.config.read_bytes() == "load_priority=acme,猫厖,b\n".encode(on_disk)
+
+
+def test_priority_does_not_follow_install_order(cann, acme, tmp_path):
+    """Fault 5."""
     beta = make_runfile(tmp_path / "beta.run", "beta")
     cann.apply(beta, acme)
     assert [
@@ -54,14 +64,18 @@ def test_fault_5_priority_does_not_follow_install_order(cann, acme, tmp_path):
     assert cann.order() == ["beta", "acme"]
 
 
-def test_fault_7_a_reinstall_never_reads_stdin(project, acme):
+@pytest.mark.end_to_end
+def test_a_reinstall_never_reads_stdin(project, acme):
+    """Fault 7."""
     project.write(opps=[{"package": acme}]).apply()
     make_runfile(acme, "acme", note="new")
     done = project.cli("apply", project.file, preexec_fn=lambda: os.close(0))
-    assert (done.returncode, (project.state / "opp/acme/op_proto/note").read_text()) == (0, "new")
+    assert done.returncode == 0
+    assert (project.state / "opp/acme/op_proto/note").read_text() == "new"
 
 
-def test_fault_8_a_failed_write_leaves_the_old_version(cann, acme):
+def test_a_failed_write_leaves_the_old_version(cann, acme):
+    """Fault 8."""
     cann.apply(acme)
     make_runfile(acme, "acme", big="x" * 100_000)
 
@@ -76,7 +90,9 @@ def test_fault_8_a_failed_write_leaves_the_old_version(cann, acme):
     assert not list((cann.vendors / ".dnmetis/trees").iterdir())
 
 
-def test_fault_9_concurrent_installs_lose_no_vendor(tmp_path):
+@pytest.mark.slow
+def test_concurrent_installs_lose_no_vendor(tmp_path):
+    """Fault 9."""
     packages = {name: make_runfile(tmp_path / f"{name}.run", name) for name in "ab"}
     for trial in range(80):
         cann = Cann(tmp_path / f"cann{trial}")
@@ -108,14 +124,16 @@ def sourced(*scripts, **inherited):
 @pytest.mark.parametrize(
     "folder", [pytest.param("rel/opp", id="10"), pytest.param("a b/$(c) 'd' * 算子", id="11")]
 )
-def test_faults_10_and_11_install_path_is_absolute_and_stays_text(project, acme, folder):
+def test_install_path_is_absolute_and_stays_text(project, acme, folder):
+    """Faults 10 and 11."""
     project.write(opps=[{"package": acme, "install_path": folder}]).apply()
     root = project.root / folder / "acme"
     for script in (root / "bin/set_env.bash", project.state / "set_env.bash"):
         assert sourced(script)["ASCEND_CUSTOM_OPP_PATH"] == str(root)
 
 
-def test_fault_12_an_inherited_vendor_path_is_dropped(project, acme, monkeypatch):
+def test_an_inherited_vendor_path_is_dropped(project, acme, monkeypatch):
+    """Fault 12."""
     other = make_vendor(project / "other")
     monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", f"{other}:")
     report = project.write(opps=[{"package": acme, "scope": "toolkit"}]).apply()
@@ -127,14 +145,16 @@ def test_fault_12_an_inherited_vendor_path_is_dropped(project, acme, monkeypatch
     )
 
 
-def test_fault_13_another_architecture_is_refused(project):
+def test_another_architecture_is_refused(project):
+    """Fault 13."""
     files = vendor_files("acme") | {"op_proto/p.so": elf(OTHER_HOST)}
     with pytest.raises(InputError, match=f"built for {OTHER_HOST}"):
         project.write(opps=[{"package": make_runfile(project / "a.run", "acme", files)}]).apply()
     assert not (project.state / "opp").exists()
 
 
-def test_fault_14_dropped_files_and_components_go(cann, acme):
+def test_dropped_files_and_components_go(cann, acme):
+    """Fault 14."""
     cann.apply(
         make_runfile(acme, "acme", vendor_files("acme", old="x") | {"framework/onnx/f": b""})
     )
@@ -143,26 +163,27 @@ def test_fault_14_dropped_files_and_components_go(cann, acme):
     assert not (cann.vendors / "acme/framework").exists()
 
 
-def test_faults_15_and_16_sourcing_twice_under_set_u_leaves_clean_lists(project):
+def test_sourcing_twice_under_set_u_leaves_clean_lists(project):
+    """Faults 15 and 16."""
     files = vendor_files("acme") | {"op_api/lib/libcust_opapi.so": elf(HOST)}
     project.write(opps=[{"package": make_runfile(project / "a.run", "acme", files)}]).apply()
     root = project.state / "opp/acme"
     variables = sourced(*[root / "bin/set_env.bash"] * 2)
-    assert (variables["ASCEND_CUSTOM_OPP_PATH"], variables["LD_LIBRARY_PATH"]) == (
-        str(root),
-        f"{root}/op_api/lib",
-    )
+    assert variables["ASCEND_CUSTOM_OPP_PATH"] == str(root)
+    assert variables["LD_LIBRARY_PATH"] == f"{root}/op_api/lib"
     variables = sourced(*[project.state / "set_env.bash"] * 2)
     assert variables["LD_LIBRARY_PATH"] == f"{root}/op_api/lib:{project.state}/toolkit/lib64"
 
 
-def test_fault_17_uninstalling_takes_the_name_off_the_list(cann, acme):
+def test_uninstalling_takes_the_name_off_the_list(cann, acme):
+    """Fault 17."""
     cann.apply(acme)
     cann.apply()
     assert os.listdir(cann.vendors) == [".dnmetis"]
 
 
-def test_fault_18_modes_outside_the_vendor_stay_and_read_only_trees_are_handled(cann, acme):
+def test_modes_outside_the_vendor_stay_and_read_only_trees_are_handled(cann, acme):
+    """Fault 18."""
     cann.add_foreign("beta,acme", beta=vendor_files("beta"), acme=vendor_files("acme", theirs="x"))
 
     def modes():
@@ -190,10 +211,12 @@ def test_fault_18_modes_outside_the_vendor_stay_and_read_only_trees_are_handled(
         cann.apply()
 
     as_ordinary_user(work)
-    assert (modes(), cann.order()) == (before, ["beta", "acme"])
+    assert modes() == before
+    assert cann.order() == ["beta", "acme"]
 
 
-def test_fault_19_other_users_can_read_everything(cann, acme):
+def test_other_users_can_read_everything(cann, acme):
+    """Fault 19."""
     previous = os.umask(0o077)
     try:
         cann.apply(acme)

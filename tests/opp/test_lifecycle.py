@@ -210,7 +210,8 @@ def test_expect_operators(project):
     ]
     report = project.write(opps=opps, models=models).apply()
     for case, (_, _, status, message) in zip(report.cases, rows, strict=True):
-        assert (case.status, message in case.targets[0].message) == (status, True)
+        assert case.status == status
+        assert message in case.targets[0].message
     assert report.exit_code == 1
     assert project.plan().notes[0] == "m1 will fail operator:Scale: a comes first"
     assert (
@@ -219,6 +220,7 @@ def test_expect_operators(project):
     )
 
 
+@pytest.mark.end_to_end
 def test_packages_cannot_be_swapped_under_a_running_scenario(project, home, tmp_path):
     hung = make_om(project / "m", synthetic="", faults="hang:aclmdlExecute")
     project.write(
@@ -235,7 +237,8 @@ def test_packages_cannot_be_swapped_under_a_running_scenario(project, home, tmp_
             assert Cann(home).order() == ["a"]
         finally:
             running.kill()
-    assert (rival.apply().status, Cann(home).order()) == ("deployed", ["b", "a"])
+    assert rival.apply().status == "deployed"
+    assert Cann(home).order() == ["b", "a"]
 
 
 def test_a_package_changed_during_the_run_is_an_error(project):
@@ -248,16 +251,19 @@ def test_a_package_changed_during_the_run_is_an_error(project):
         "metric": {"call": "hook.py:score", "returns": {"n": "higher"}},
     }
     report = project.write(opps=[{"package": make_vendor(project / "a")}], models=[model]).apply()
-    assert (report.exit_code, "changed during the run" in report.error) == (3, True)
+    assert report.exit_code == 3
+    assert "changed during the run" in report.error
 
 
+@pytest.mark.end_to_end
 def test_env_and_exec(project):
     project.write(opps=[{"package": make_vendor(project / "a")}])
     assert "run dnmetis apply" in project.cli("env", project.file).stderr
     done = project.cli(
         "exec", project.file, "--", "sh", "-c", 'ls "$ASCEND_CUSTOM_OPP_PATH"; exit 42'
     )
-    assert (done.returncode, done.stdout.split()) == (42, ["bin", "op_impl"])
+    assert done.returncode == 42
+    assert done.stdout.split() == ["bin", "op_impl"]
     assert project.cli("env", project.file).stdout == (project.state / "set_env.bash").read_text()
     assert project.cli("exec", project.file, "--", "no-such-command").returncode == 127
     with project.start(

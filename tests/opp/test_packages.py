@@ -49,11 +49,9 @@ def test_every_container_gives_the_same_vendor(tmp_path, monkeypatch, build):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "p").write_bytes(build(packaged("acme", FILES)))
     package = read_package(tmp_path / "p")
-    assert (package.vendor, package.op_types, package.files) == (
-        "acme",
-        ["Scale"],
-        expected_tokens(FILES),
-    )
+    assert package.vendor == "acme"
+    assert package.op_types == ["Scale"]
+    assert package.files == expected_tokens(FILES)
     assert not (tmp_path / "executed").exists()
 
 
@@ -229,10 +227,11 @@ def test_every_check_runs_before_any_change(project, tmp_path):
         {"package": shutil.copytree(make_vendor(project / "twin"), project / "twin2")},
     ]
     project.write(toolkit=home, opps=[opp | {"scope": "toolkit"} for opp in opps])
-    before = snapshot(home, books=True)
+    before = snapshot(home, records=True)
     done = project.cli("apply", project.file)
     lines = done.stderr.splitlines()
-    assert (done.returncode, len(lines)) == (2, 7), done.stderr
+    assert done.returncode == 2, done.stderr
+    assert len(lines) == 7, done.stderr
     for expected in (
         "pinned.run: its SHA-256 is",
         "named.run: its vendor is named, not other",
@@ -243,7 +242,7 @@ def test_every_check_runs_before_any_change(project, tmp_path):
         "both have the vendor twin. Vendors cannot be renamed",
     ):
         assert expected in done.stderr
-    assert snapshot(home, books=True) == before
+    assert snapshot(home, records=True) == before
 
 
 @pytest.mark.parametrize(
@@ -294,7 +293,8 @@ def test_inspect_lists_real_operator_files(project, shared):
     facts = json.loads(
         project.cli("inspect", "--json", make_runfile(project / "p.run", "customize", files)).stdout
     )
-    assert (facts["vendor"], facts["arch"]) == ("customize", "aarch64")
+    assert facts["vendor"] == "customize"
+    assert facts["arch"] == "aarch64"
     assert facts["op_types"] == [
         "Customize_Abs",
         "GeluV2",

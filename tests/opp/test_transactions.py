@@ -94,6 +94,7 @@ def kill(_):
 
 @pytest.mark.parametrize("exchange", [True, False], ids=["exchange", "two-renames"])
 @pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.slow
 def test_killed_at_every_step(tmp_path, monkeypatch, operation, exchange):
     if not exchange:  # as on NFS
         monkeypatch.setattr(swap, "_exchange", lambda *_: False)
@@ -110,6 +111,7 @@ def test_killed_at_every_step(tmp_path, monkeypatch, operation, exchange):
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.slow
 def test_out_of_space_from_every_step(tmp_path, operation):
     def no_space(event):
         if event in ("open", "os.mkdir", "os.symlink"):
@@ -150,6 +152,7 @@ def in_own_mount(work):
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.slow
 def test_a_really_full_disk(tmp_path, operation):
     scene, disk = Scene(tmp_path, operation), tmp_path / "disk"
     disk.mkdir()

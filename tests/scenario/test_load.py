@@ -7,7 +7,8 @@ import yaml
 
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.report.schemas import generated_files, schemas
-from dnmetis_orch.scenario.cases import cases_of
+from dnmetis_orch.scenario.cases import expand
+from dnmetis_orch.scenario.consistency import notes_on
 from dnmetis_orch.scenario.load import load_scenario
 
 from support.project import REPOSITORY, code_blocks
@@ -137,7 +138,7 @@ def test_a_mistake_is_named(load, text, expected):
 )
 def test_a_gate_that_stops_no_regression_gets_a_warning(load, targets, baseline, expected):
     for text in (f"targets: {targets}", f"batch: [{{size: 1, targets: {targets}}}]"):
-        notes = load(f"{MODEL % text}\n{baseline}").notes
+        notes = notes_on(load(f"{MODEL % text}\n{baseline}"))
         assert [note.rpartition("; ")[2].rpartition(", so ")[2] for note in notes] == expected
 
 
@@ -158,19 +159,59 @@ models:
     batch: [1, {size: 8, targets: {throughput: {min: 9}}}]
     targets: {throughput: {min: 2}, load_ms: {max: 3}}
 """
-    cases = cases_of(load(text, dir="b"))
+    cases = expand(load(text, dir="b"))
     assert [c.name for c in cases] == [
         "net-b1@Ascend310P3",
         "net-b1@Ascend910B1",
         "net-b8@Ascend310P3",
         "net-b8@Ascend910B1",
     ]
-    assert cases[2].model.path == tmp_path / "b/models/net.onnx"
-    assert cases[2].model.atc == {"input_shape": "x:8,224", "note": "${literal}"}
+    assert cases[2].subject.path == tmp_path / "b/models/net.onnx"
+    assert cases[2].subject.atc == {"input_shape": "x:8,224", "note": "${literal}"}
     assert [(c.targets["throughput"].min, c.targets["load_ms"].max) for c in cases[1:3]] == [
         (2, 3),
         (9, 3),
     ]
+
+
+def test_batch_can_stand_for_a_number(load):
+    text = MODEL % "batch: [2, 8], shapes: {x: ['${batch}', 3]}, performance: {warmup: '${batch}0'}"
+    cases = expand(load(text))
+    assert [case.subject.shapes for case in cases] == [{"x": [2, 3]}, {"x": [8, 3]}]
+    assert [case.subject.performance.warmup for case in cases] == [20, 80]
+
+
+def test_an_error_in_an_expanded_model_is_shown_once_at_its_own_line(load):
+    text = """\
+models:
+  - path: a${batch}.onnx
+    shapes: {x: ["-${batch}"]}
+    batch:
+      - 1
+      - {size: 2, targets: {throughput: {min: many}}}
+  - {path: "b${batch}.onnx", batch: [1, two]}
+  - path: c${batch}.onnx
+    batch: [1, 2]
+    dataset: gone
+"""
+    assert [line.split(": ")[:2] for line in errors(load, text)] == [
+        ["s.yaml:3", "models[0].shapes.x[0]"],
+        ["s.yaml:6", "models[0].batch[1].targets.throughput.min"],
+        ["s.yaml:7", "models[1].batch[1]"],
+        ["s.yaml:10", "models[2].dataset"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("données", "cp1252"), ("狗", "gbk"), ("臺灣", "gbk"), ("±§", "utf-8"), ("→", "utf-8")],
+)
+def test_one_name_that_is_not_ascii_is_read_right_in_a_short_file_and_a_long_one(
+    load, name, encoding
+):
+    prose = (REPOSITORY / "scenarios/hardware.yaml").read_text().replace("\n", "\n# ")
+    for before in ("", f"# {prose}\n"):
+        assert load(f"{before}name: {name}\n", encoding).name == name
 
 
 TYPED = """\
@@ -200,22 +241,23 @@ models:
 def test_files_as_people_save_them(load, tmp_path, encoding, newline):
     scenario = load(TYPED.replace("\n", newline), encoding)
     (opp, at_home), (model,), dataset = scenario.opps, scenario.models, scenario.datasets["no"]
-    assert (scenario.name, scenario.toolkit.path, scenario.toolkit.version) == (
-        "夜间",
-        "emulated",
-        "==8.10.*",
-    )
-    assert (opp.package.name, opp.vendor, opp.scope, opp.if_exists) == (
-        "007",
-        "no",
-        "toolkit",
-        "keep",
-    )
+    assert scenario.name == "夜间"
+    assert scenario.toolkit.path == "emulated"
+    assert scenario.toolkit.version == "==8.10.*"
+    assert opp.package.name == "007"
+    assert opp.vendor == "no"
+    assert opp.scope == "toolkit"
+    assert opp.if_exists == "keep"
     assert at_home.package == Path.home() / "p.run"
-    assert (dataset.path, dataset.library, dataset.layout) == (tmp_path / "1e3", "opencv", "nhwc")
-    assert (model.dataset, model.performance, model.reference.atol) == ("no", None, 0.001)
-    assert (model.targets["top1"].min, model.targets["top5"].min) == (0.76, 0.697)
-    assert bool(scenario.notes) == (encoding in ("gbk", "utf-16-le", "utf-16-be"))
+    assert dataset.path == tmp_path / "1e3"
+    assert dataset.library == "opencv"
+    assert dataset.layout == "nhwc"
+    assert model.dataset == "no"
+    assert model.performance is None
+    assert model.reference.atol == 0.001
+    assert model.targets["top1"].min == 0.76
+    assert model.targets["top5"].min == 0.697
+    assert bool(notes_on(scenario)) == (encoding in ("gbk", "utf-16-le", "utf-16-be"))
 
 
 def test_generated_files_are_current():

@@ -10,6 +10,7 @@ from dnmetis_orch.emulator.atc import convert
 
 IDENTITY = "g (float[1,3] x) => (float[1,3] y) { y = Identity (x) }"
 SCALED = "g (float[1,3] x) => (float[1,3] y) { y = custom.Scale (x) }"
+RELU = "zero = Constant <value_float = 0.0> () y = Max (x, zero)"
 DOUBLE = "g (float[n,c,h,w] x) => (float[n,c,h,w] y) { y = Add (x, x) }"
 
 

@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 from dnmetis_orch import Settings, apply_scenario, load_scenario, plan_scenario
-from dnmetis_orch.stages.destroy import remove_packages
+from dnmetis_orch.commands.destroy import remove_packages
 
 REPOSITORY = Path(__file__).parents[2]
 DNMETIS = [sys.executable, "-m", "dnmetis_orch"]
@@ -97,13 +97,13 @@ def needs(found, what):
     return found
 
 
-def snapshot(root, *, books=False):
+def snapshot(root, *, records=False):
     """Every file and link under a folder, with its contents."""
     return {
         str(path.relative_to(root)): os.readlink(path) if path.is_symlink() else path.read_bytes()
         for path in Path(root).rglob("*")
         if (path.is_symlink() or path.is_file())
-        and (books or ".dnmetis" not in path.relative_to(root).parts)
+        and (records or ".dnmetis" not in path.relative_to(root).parts)
     }
 
 

@@ -2,14 +2,14 @@
 
 import ctypes
 import os
-from contextlib import ExitStack
 
 from dnmetis_orch.cann.toolkit import read_toolkit
 from dnmetis_orch.opp import install  # noqa: F401  (imported before any fork or fault)
-from dnmetis_orch.opp.books import Owner
 from dnmetis_orch.opp.package import read_package
-from dnmetis_orch.opp.plan import Wanted
-from dnmetis_orch.opp.reconcile import Desired, reconcile, survey
+from dnmetis_orch.opp.plan import DeclaredVendor
+from dnmetis_orch.opp.reconcile import reconcile
+from dnmetis_orch.opp.records import Owner
+from dnmetis_orch.opp.state import DeclaredState, read_state
 from dnmetis_orch.scenario.root import Opp
 
 from support.project import in_child, snapshot, write_files
@@ -22,14 +22,16 @@ class Cann:
         self.vendors = self.toolkit.vendors
         self.config = self.vendors / "config.ini"
 
-    def desire(self, packages, owner="nightly"):
+    def declare(self, packages, owner="nightly"):
         """Each package is a path, or a path and its if_exists."""
         pairs = [entry if isinstance(entry, tuple) else (entry, "replace") for entry in packages]
         wanted = [
-            Wanted(Opp(package=p, scope="toolkit", if_exists=mode), read_package(p), self.vendors)
+            DeclaredVendor(
+                Opp(package=p, scope="toolkit", if_exists=mode), read_package(p), self.vendors
+            )
             for p, mode in pairs
         ]
-        return Desired(
+        return DeclaredState(
             Owner(owner),
             wanted,
             {self.vendors: True},
@@ -38,11 +40,11 @@ class Cann:
         )
 
     def apply(self, *packages, owner="nightly", timeout=60):
-        with ExitStack() as held:
-            return reconcile(self.desire(packages, owner), held, timeout)[1]
+        with reconcile(self.declare(packages, owner), timeout) as (_, changes):
+            return changes
 
     def plan(self, *packages, owner="nightly"):
-        return survey(self.desire(packages, owner)).changes
+        return read_state(self.declare(packages, owner)).changes
 
     def add_foreign(self, order, **trees):
         for vendor, files in trees.items():

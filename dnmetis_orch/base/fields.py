@@ -1,0 +1,163 @@
+"""Field types for scenarios.
+
+The loader leaves every scalar as text, so the field decides what `no`, `007` or `8.10` means.
+"""
+
+import os
+import re
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    WithJsonSchema,
+)
+
+BATCH = "${batch}"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+
+class Unquoted(str):
+    """A scalar that was written without quotes, so may be meant as a number or a boolean."""
+
+    __slots__ = ()
+
+
+def typed(value: Any) -> Any:
+    """For values that no field types: numbers and booleans as JSON writes them."""
+    if isinstance(value, dict):
+        return {str(key): typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [typed(item) for item in value]
+    if not isinstance(value, Unquoted):
+        return value
+    if value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    if re.fullmatch(r"-?(0|[1-9]\d*)", value):
+        return int(value)
+    return (
+        float(value)
+        if re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?", value)
+        else str(value)
+    )
+
+
+def base_of(info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("base", Path.cwd()))
+
+
+def resolve(path: str | Path, base: Path) -> Path:
+    joined = base / os.path.expanduser(path)
+    # Tidying `a/..` away is right only where `a` is not a link.
+    tidy = Path(os.path.normpath(joined))
+    return tidy if os.path.realpath(tidy) == os.path.realpath(joined) else joined
+
+
+def _path_text(value: Any) -> Any:
+    if isinstance(value, str) and (not value.strip() or "\0" in value):
+        raise ValueError("a path cannot be empty; write . for the scenario's own folder")
+    return value
+
+
+def _callable(reference: str, info: ValidationInfo) -> str:
+    source, _, name = reference.rpartition(":")
+    if not source or not name.isidentifier():
+        raise ValueError('write "file.py:name" or "module:name"')
+    return f"{resolve(source, base_of(info))}:{name}" if source.endswith(".py") else reference
+
+
+def _name(value: str) -> str:
+    if not value.strip() or value[0] == "." or re.search(r"[/\x00-\x1f]", value):
+        raise ValueError("a name becomes a folder: no / and no leading dot, and not empty")
+    if len(value.encode(errors="replace")) > 180:
+        raise ValueError("a name becomes a folder: use at most 180 bytes")
+    return value
+
+
+def is_percentage(value: object) -> bool:
+    return isinstance(value, str) and value.strip().endswith("%")
+
+
+def _fraction(value: Any) -> Any:
+    try:
+        return float(Decimal(value.strip()[:-1]) / 100) if is_percentage(value) else value
+    except InvalidOperation:
+        raise ValueError(f'"{value}" is not a percentage; write it like 69.7%') from None
+
+
+def _percentage(value: Any) -> Any:
+    if not is_percentage(value):
+        raise ValueError('write it with a percent sign, like "5%"')
+    return _fraction(value)
+
+
+def _switch(value: Any) -> bool | None:
+    words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+    return value if isinstance(value, bool) else words.get(str(value).lower())
+
+
+def shorthand(key: str, schema: Any) -> BeforeValidator:
+    """Lets a lone value stand for a section with just that key."""
+    return BeforeValidator(
+        lambda value: value if isinstance(value, dict | BaseModel) else {key: value},
+        json_schema_input_type=schema,
+    )
+
+
+def switchable(schema: Any) -> BeforeValidator:
+    """Lets `true` stand for a section's defaults, and `false` for no section."""
+    return BeforeValidator(
+        lambda value: value if _switch(value) is None else {} if _switch(value) else None,
+        json_schema_input_type=schema,
+    )
+
+
+def one_or_more(schema: Any) -> BeforeValidator:
+    return BeforeValidator(
+        lambda value: value if isinstance(value, list | tuple) else [value],
+        json_schema_input_type=schema,
+    )
+
+
+def _square(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_PERCENT_SCHEMA = {"type": "string", "pattern": r"%\s*$|\$\{"}
+
+Name = Annotated[str, AfterValidator(_name)]
+RelativePath = Annotated[Path, BeforeValidator(_path_text)]
+FilePath = Annotated[RelativePath, AfterValidator(lambda path, info: resolve(path, base_of(info)))]
+CallableName = Annotated[str, AfterValidator(_callable)]
+Options = Annotated[dict[str, Any], BeforeValidator(typed)]
+Count = Annotated[int, Field(ge=1, le=2**31)]
+Seconds = Annotated[float, Field(ge=0, le=1e6)]
+Tolerance = Annotated[float, Field(ge=0)]
+Pixels = Annotated[int, Field(ge=1, le=32768)]
+ImageSize = Annotated[
+    tuple[Pixels, Pixels], BeforeValidator(_square, json_schema_input_type=int | tuple[int, int])
+]
+Number = Annotated[
+    float,
+    BeforeValidator(_fraction),
+    WithJsonSchema({"anyOf": [{"type": "number"}, _PERCENT_SCHEMA]}),
+]
+Percentage = Annotated[
+    float, Field(ge=0), BeforeValidator(_percentage), WithJsonSchema(_PERCENT_SCHEMA)
+]

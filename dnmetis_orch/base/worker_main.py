@@ -1,0 +1,66 @@
+"""A worker process: it makes one object, and calls on it what `worker.py` sends."""
+
+import ctypes
+import faulthandler
+import gc
+import mmap
+import sys
+import time
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from dnmetis_orch.base.errors import DnmetisError, InputError, RunError, explain
+
+ACTIVITY_SIZE = 64  # DNM_ACTIVITY_SIZE
+ACTIVITY_SLOTS = 32  # one for each stream
+_PROGRESS_EVERY_SECONDS = 0.2
+
+
+class Channel:
+    """What a worker's object can tell the parent in the middle of a call."""
+
+    def __init__(self, parent: Connection, memory: mmap.mmap) -> None:
+        self._parent, self._memory = parent, memory
+        self._due = time.monotonic() + _PROGRESS_EVERY_SECONDS
+
+    def activity(self, slot: int = 0) -> int:
+        """The address at which to name a risky call, for the parent to blame after a crash."""
+        return ctypes.addressof(ctypes.c_char.from_buffer(self._memory, slot * ACTIVITY_SIZE))
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        if time.monotonic() > self._due or done == total:
+            self._due = time.monotonic() + _PROGRESS_EVERY_SECONDS
+            self._parent.send(("progress", (label, done, total)))
+
+
+def _for_the_parent(error: Exception) -> DnmetisError:
+    if error.__cause__ or not isinstance(error, DnmetisError):
+        traceback.print_exception(error)
+    if not isinstance(error, DnmetisError | OSError):
+        return RunError(f"internal error: {error!r}")
+    return (InputError if isinstance(error, InputError) else RunError)(explain(error))
+
+
+def serve(parent: Connection, channel: Channel) -> None:
+    target = None
+    try:
+        target = parent.recv()(channel)
+        parent.send(("result", None))
+        while call := parent.recv():
+            function, arguments, named = call
+            parent.send(("result", function(target, *arguments, **named)))
+        closing, target = target, None
+        parent.send(("result", closing.close()))
+    except Exception as error:
+        parent.send(("error", _for_the_parent(error)))
+    if target is not None:
+        gc.collect()  # a traceback may hold the backend's buffers, which keep its model loaded
+        with suppress(Exception):
+            target.close()
+
+
+if __name__ == "__main__":
+    faulthandler.enable()
+    connection = Connection(int(sys.argv[1]))
+    serve(connection, Channel(connection, mmap.mmap(int(sys.argv[2]), 0)))

@@ -1,0 +1,92 @@
+"""A case's subject, made ready to run. Only this folder knows that it is a model file."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from dnmetis_orch.base.errors import InputError, RunError, some
+from dnmetis_orch.base.process import Children
+from dnmetis_orch.build.convert import Converter, inputs_of
+from dnmetis_orch.build.export import check_compiled
+from dnmetis_orch.cann.om import read_om
+from dnmetis_orch.provision.site import Site
+from dnmetis_orch.results import Conversion
+from dnmetis_orch.scenario.cases import Case
+
+
+@dataclass(frozen=True)
+class Artifact:
+    path: Path
+    conversion: Conversion | None = None
+    op_types: list[str] | None = None  # None where the file does not tell
+    converted: bool = False  # by this run
+    notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # why a case on it cannot pass
+
+
+def check_subject(case: Case, base: Path) -> None:
+    if not case.subject.path.exists():
+        raise InputError(f"{case.subject.path}: no such model file")
+    if case.needs_conversion:
+        inputs_of(case, base)
+    elif case.backend.is_acl:
+        check_compiled(case.subject.path)
+
+
+def with_subject_files(case: Case, base: Path) -> tuple[Case, list[Path]]:
+    """The files that building it reads, and the case with each of them named in full."""
+    named = inputs_of(case, base).files if case.needs_conversion else {}
+    flags = case.subject.atc | {flag: str(path) for flag, path in named.items()}
+    subject = case.subject.model_copy(update={"atc": flags})
+    return replace(case, subject=subject), [subject.path, *named.values()]
+
+
+def build(
+    case: Case, site: Site, soc: str | None, base: Path, folder: Path, children: Children
+) -> Artifact:
+    """`soc` is the one that it will run on, and `folder` takes the logs."""
+    if not case.backend.is_acl:
+        return Artifact(case.subject.path)
+    if not case.needs_conversion:
+        return _made_elsewhere(case.subject.path, site, soc)
+    assert site.packages is not None
+    converter = Converter(case, site, site.packages, base)
+    record, converted = converter.convert(folder / "atc.log", children)
+    return Artifact(converter.om, record, read_om(converter.om).op_types, converted)
+
+
+def build_baseline(
+    case: Case, site: Site, base: Path, folder: Path, children: Children
+) -> Artifact | None:
+    """None unless a live baseline's packages could change it."""
+    if not (site.baseline and case.needs_conversion):
+        return None
+    try:
+        converter = Converter(case, site, site.baseline, base)
+        return Artifact(converter.om, converter.convert(folder / "baseline-atc.log", children)[0])
+    except RunError as error:
+        raise RunError(f"under the baseline's packages: {error}") from None
+
+
+def _made_elsewhere(om: Path, site: Site, soc: str | None) -> Artifact:
+    """With how what went into it differs from what is here."""
+    (record, op_types), notes, doubts = check_compiled(om), [], []
+    vendors = site.packages.vendors if site.packages else []
+    declared = [(vendor.summary.vendor, vendor.summary.digest) for vendor in vendors]
+    made_for = record.soc if record else None
+    if record is None and om.suffix.lower() == ".om":
+        made_for = read_om(om).soc
+    if made_for and soc and made_for != soc:
+        notes.append(f"{om.name} was converted for {made_for}, and runs on {soc}")
+    if record and site.toolkit and record.cann_version != site.toolkit.version:
+        notes.append(f"{om.name} was converted with CANN {record.cann_version}")
+    if declared and record is None:
+        notes.append(f"{om.name} keeps the kernels it was converted with, whatever opps installs")
+    elif record and record.vendors and not declared:
+        built_with = some(vendor for vendor, _ in record.vendors)
+        notes.append(f"{om.name} was converted with {built_with}; opps declares none")
+    elif record and record.vendors[: record.declared] != declared:
+        doubts.append(
+            f"{om.name} was converted with other packages, or in another order, than opps "
+            "declares; export it again"
+        )
+    return Artifact(om, record, op_types, notes=notes, doubts=doubts)

@@ -1,0 +1,117 @@
+"""A case's `.om`: from the cache where nothing that went into it has changed, else from `atc`."""
+
+import platform
+from contextlib import suppress
+from pathlib import Path
+
+from dnmetis_orch.base.digests import digest_of, hash_file, hash_path
+from dnmetis_orch.base.errors import InputError, RunError, some
+from dnmetis_orch.base.files import cache_dir, remove_tree
+from dnmetis_orch.base.locks import Lock
+from dnmetis_orch.base.process import Children
+from dnmetis_orch.base.progress import log
+from dnmetis_orch.build.export import OM, read_record, write_record
+from dnmetis_orch.cann.atc import run_atc
+from dnmetis_orch.cann.atc_inputs import AtcInputs, atc_inputs
+from dnmetis_orch.cann.soc import soc_directory
+from dnmetis_orch.emulator.limits import noticing_limits
+from dnmetis_orch.opp.state import InstalledState
+from dnmetis_orch.provision.site import Site
+from dnmetis_orch.results import Conversion
+from dnmetis_orch.scenario.cases import Case
+
+
+def entry_folder(key: str) -> Path:
+    return cache_dir() / "om" / key
+
+
+def inputs_of(case: Case, base: Path) -> AtcInputs:
+    return atc_inputs(case.subject.path, case.subject.atc, case.batch, base)
+
+
+class Converter:
+    def __init__(self, case: Case, site: Site, packages: InstalledState, base: Path) -> None:
+        toolkit, soc = site.toolkit, case.soc or site.socs[0]
+        assert toolkit is not None
+        if toolkit.atc is None:
+            raise RunError(
+                f"{toolkit.home} has no atc, so it cannot convert {case.subject.path.name}. "
+                "Run apply --convert-only on a host with the full toolkit, and use the .om that "
+                "it exports"
+            )
+        self._case, self._packages, self._atc = case, packages, toolkit.atc
+        self._inputs = inputs = inputs_of(case, base)
+        # CANN loads these from every vendor folder, listed or not.
+        passes = sorted(toolkit.vendors.glob("*/custom_fusion_passes/*.so"))
+        ours = {vendor.declared.root for vendor in packages.vendors}
+        compiler = [toolkit.version or toolkit.home, hash_file(toolkit.atc), platform.machine()]
+        vendors = [packages.digests, [hash_path(p) for p in passes if p.parents[1] not in ours]]
+        self.record = Conversion(
+            key=digest_of([inputs.model_sha256, inputs.identity, soc, compiler, vendors]),
+            source=case.subject.path.name,
+            source_sha256=inputs.model_sha256,
+            flags=case.subject.atc,
+            soc=soc,
+            cann_version=toolkit.version,
+            emulated=toolkit.emulated,
+            vendors=packages.digests,
+            declared=len(ours),
+            operators=[o for o in packages.operators if o.soc == soc_directory(soc)],
+        )
+        self._base = base
+        self.om = entry_folder(self.record.key) / "model.om"
+
+    def cached(self) -> Conversion | None:
+        with suppress(InputError):  # a damaged entry is converted again
+            if stored := read_record(self.om):
+                return self.record.model_copy(update={"files": stored.files})
+        return None
+
+    def convert(self, atc_log: Path, children: Children) -> tuple[Conversion, bool]:
+        """The record of `om`, and whether `atc` had to run."""
+        if found := self.cached():
+            return found, False
+        entry = self.om.parent
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with Lock(entry.with_suffix(".lock"), f"converting {self._case.name}") as lock:
+            timeout = self._case.subject.convert_timeout
+            lock.acquire(timeout, check=children.raise_if_cancelled, setting="convert_timeout")
+            if found := self.cached():
+                return found, False
+            log.info(
+                "converting %s with %s",
+                self._case.name,
+                some(v for v, _ in self.record.vendors) or "built-in operators",
+            )
+            work = entry.with_suffix(".work")
+            try:
+                return self._convert(work, atc_log, children), True
+            finally:
+                remove_tree(work)
+
+    def _convert(self, work: Path, atc_log: Path, children: Children) -> Conversion:
+        remove_tree(work)
+        work.mkdir()
+        soc, timeout = self.record.soc, self._case.subject.convert_timeout
+        with noticing_limits(self._packages.environment.applied_to()) as variables:
+            produced = run_atc(
+                self._atc, self._inputs, soc, variables, work, atc_log, timeout, children
+            )
+        if not self._packages.is_intact or inputs_of(self._case, self._base) != self._inputs:
+            raise RunError("the model or an installed package changed while atc ran; run again")
+
+        entry = self.om.parent
+        remove_tree(entry)
+        entry.mkdir()
+        files = {OM: hash_file(produced)}
+        files |= {
+            str(p.relative_to(work)): hash_file(p)
+            for p in sorted(work.glob("weight/**/*"))
+            if p.is_file()
+        }
+        produced.rename(self.om)
+        if (work / "weight").exists():
+            (work / "weight").rename(entry / "weight")
+        record = self.record.model_copy(update={"files": files})
+        write_record(self.om, record)  # last: it is what makes the entry count
+        return record

@@ -1,1 +1,0 @@
-"""Datasets: listing their samples, and turning samples into a model's inputs."""

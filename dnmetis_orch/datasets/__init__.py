@@ -1,0 +1,1 @@
+"""A class for each kind of dataset. `kinds.py` lists them."""

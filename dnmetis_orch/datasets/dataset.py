@@ -1,0 +1,113 @@
+"""What every kind of dataset is."""
+
+import os
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dnmetis_orch.base.fields import Count, Section
+from dnmetis_orch.tensors.spec import Array, Shape, TensorSpec
+
+
+class Sample(NamedTuple):
+    id: str
+    inputs: list[Array]
+    annotation: Any = None  # the right answer, in the kind's own terms: a class, boxes, a text
+    meta: Mapping[str, Any] | None = None  # whatever else a metric must know of it
+
+
+@dataclass(frozen=True)
+class Index:
+    """A dataset's samples and identity, settled before anything is installed or run."""
+
+    names: list[str]
+    annotations: Sequence[Any] | None
+    digest: str  # of all that decides the inputs and the annotations
+    contents: str = ""  # a digest of the files alone
+    sources: dict[str, list[Path] | Path] = field(default_factory=dict)  # each input's files
+    names_are_files: bool = False
+    generated: bool = False  # its inputs stand for no real sample
+    misread: str | None = None  # why the annotations cannot be the ones that were meant
+    notes: Sequence[str] = ()
+
+    def samples(self, inputs: Iterable[list[Array]]) -> Generator[Sample, None, None]:
+        annotations = self.annotations or [None] * len(self.names)
+        for name, arrays, annotation in zip(self.names, inputs, annotations, strict=True):
+            yield Sample(name, arrays, annotation)
+
+    @cached_property
+    def stems(self) -> list[str]:
+        """What output files are named after."""
+        if not self.names_are_files:
+            return self.names
+        plain = [stem_of(name) for name in self.names]
+        if len(set(plain)) == len(plain):
+            return plain
+        full = [os.path.splitext(name)[0].replace("/", "_") for name in self.names]
+        return full if len(set(full)) == len(full) else [f"{i}_{s}" for i, s in enumerate(plain)]
+
+
+class Intake(NamedTuple):
+    """What a model takes for one sample: its inputs, with the batch axis cut to 1."""
+
+    specs: list[TensorSpec]
+    image_format: str | None = None  # of a first input that takes raw pixels
+
+
+def _shapes(sample: Sample) -> list[Shape]:
+    return [array.shape for array in sample.inputs]
+
+
+def _copy(sample: Sample, targets: list[Array]) -> None:
+    for array, target in zip(sample.inputs, targets, strict=True):
+        target[...] = array
+
+
+class Feed(NamedTuple):
+    """The samples, each valid until the next is taken, and how one goes into a model's buffers."""
+
+    samples: Generator[Sample, None, None]
+    shapes: Callable[[Sample], list[Shape]] = _shapes
+    write: Callable[[Sample, list[Array]], None] = _copy
+    notes: Sequence[str] = ()
+
+
+class Dataset(Section):
+    """Its fields are its keys in a scenario. A kind adds `kind`, `index` and `feed`."""
+
+    limit: Count | None = None
+    """Use only the first samples."""
+
+    def index(self, base: Path) -> Index:
+        """`base` is the scenario's folder."""
+        raise NotImplementedError
+
+    def feed(self, index: Index, intake: Intake) -> Feed:
+        """Runs in the worker."""
+        raise NotImplementedError
+
+    @property
+    def may_be_annotated(self) -> bool:
+        """As far as the scenario alone tells."""
+        return True
+
+    def files(self) -> list[Path]:
+        """What must travel to another host with it. The data itself does not."""
+        return []
+
+    def holds_whole_batches(self, index: Index, specs: list[TensorSpec], batch: int | None) -> bool:
+        return False
+
+    def picture(self, name: str) -> Path | None:
+        """An image that shows a sample in the report."""
+        return None
+
+
+def stem_of(name: str) -> str:
+    return os.path.splitext(os.path.basename(name))[0]
+
+
+def is_visible(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"

@@ -1,0 +1,87 @@
+"""Reading each sample of a tensors dataset."""
+
+from collections.abc import Generator, Iterator
+from itertools import islice
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.datasets.dataset import Index, Sample
+from dnmetis_orch.tensors.arrays import fitted, read_npy
+from dnmetis_orch.tensors.spec import ANY_RANK, Array, TensorSpec, by_input, is_float
+
+_FLOATS = {2: "float16", 4: "float32", 8: "float64"}
+
+
+def _likely_cause(size: int, spec: TensorSpec) -> str:
+    elements = prod(spec.shape)
+    width = size // elements if size % elements == 0 else 0
+    causes = []
+    if width in (1, 2, 4, 8):
+        kind = (
+            _FLOATS.get(width, "uint8")
+            if is_float(spec.dtype) or (width == 4 and spec.dtype == np.uint8)
+            else f"int{8 * width}"
+        )
+        causes.append(f"it probably holds {kind}, not {spec.dtype}")
+    if width and width % spec.dtype.itemsize == 0:
+        causes.append(
+            f"{'or ' if causes else ''}it holds {width // spec.dtype.itemsize} samples "
+            "(see whole_batches)"
+        )
+    return ", ".join(causes) or "it was probably made for another input size"
+
+
+def _read_bin(path: Path, spec: TensorSpec) -> Array:
+    raw = path.read_bytes()
+    if spec.shape == ANY_RANK or spec.shape.count(-1) > 1:
+        raise InputError(
+            f"{path}: a .bin has no shape, and the input is {spec}; give the model shapes"
+        )
+    unit = abs(prod(spec.shape)) * spec.dtype.itemsize
+    if spec.is_free and (not raw or len(raw) % unit):
+        raise InputError(
+            f"{path}: has {len(raw)} bytes, but the input {spec} takes a multiple of {unit}"
+        )
+    if not spec.is_free and len(raw) != unit:
+        raise InputError(
+            f"{path}: has {len(raw)} bytes, but one sample of the input {spec} takes {unit}; "
+            + _likely_cause(len(raw), spec)
+        )
+    return np.frombuffer(raw, spec.dtype).reshape(spec.shape)
+
+
+def _from_files(paths: list[Path], spec: TensorSpec) -> Iterator[Array]:
+    for path in paths:
+        yield (
+            fitted(read_npy(path), spec, path)
+            if path.suffix.lower() == ".npy"
+            else _read_bin(path, spec)
+        )
+
+
+def _from_stack(path: Path, spec: TensorSpec) -> Iterator[Array]:
+    stack = read_npy(path, mapped=True)
+    step = max(1, (16 << 20) * len(stack) // max(stack.nbytes, 1))
+    for start in range(0, len(stack), step):
+        # Mapped afresh for each part, so that pages already read do not stay in memory.
+        part = read_npy(path, mapped=True)[start : start + step]
+        for offset in range(len(part)):
+            yield fitted(np.array(part[offset]), spec, f"{path}[{start + offset}]")
+
+
+def tensor_samples(index: Index, specs: list[TensorSpec]) -> Generator[Sample, None, None]:
+    sources = [index.sources[key] for key in by_input(list(index.sources), specs)]
+    streams = [
+        _from_files(source, spec) if isinstance(source, list) else _from_stack(source, spec)
+        for source, spec in zip(sources, specs, strict=True)
+    ]
+    return index.samples(map(list, islice(zip(*streams, strict=True), len(index.names))))
+
+
+def holds_a_whole_batch(path: Path, batch: TensorSpec) -> bool:
+    if path.suffix.lower() == ".npy":
+        return batch.accepts(read_npy(path, mapped=True).shape)
+    return path.stat().st_size == batch.nbytes

@@ -1,0 +1,32 @@
+"""What the emulator cannot do, as a typed outcome.
+
+Its `atc` and its library fail as CANN's would, and also write the reason to a file that the caller
+names. A real toolkit takes no notice of that file, so callers need not know which one they have.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from dnmetis_orch.base.errors import NotRun, RunError
+
+_VARIABLE = "DNMETIS_EMULATOR_LIMIT"  # also in native/emulator/program.cpp
+
+
+def note_limit(reason: str) -> None:
+    if path := os.environ.get(_VARIABLE):
+        Path(path).write_bytes(os.fsencode(reason))
+
+
+@contextmanager
+def noticing_limits(environment: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """Gives the environment for a toolkit's process. A failure at a limit becomes `NotRun`."""
+    with tempfile.NamedTemporaryFile() as note:
+        try:
+            yield {**environment, _VARIABLE: note.name}
+        except RunError:
+            if reason := note.read():
+                raise NotRun(os.fsdecode(reason).partition("\n")[0]) from None
+            raise

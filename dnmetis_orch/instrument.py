@@ -1,0 +1,69 @@
+"""What metrics and probes have in common."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from pydantic import model_validator
+
+from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.fields import Number, Percentage, Section
+from dnmetis_orch.datasets.dataset import Dataset, Index
+from dnmetis_orch.measurements import Figure
+
+
+class Target(Section):
+    min: Number | None = None
+    max: Number | None = None
+    max_regression: Percentage | None = None
+    """How much worse than the baseline's value is still allowed."""
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if self.min is None and self.max is None and self.max_regression is None:
+            raise ValueError("a target needs min, max or max_regression")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max; swap them")
+        return self
+
+    def limits(self) -> list[tuple[Any, float]]:
+        return [(kind, limit) for kind, limit in self if limit is not None]
+
+
+class Instrument(Section):
+    """Its fields are its keys in a model's entry. Two instruments may share a key."""
+
+    source: ClassVar[str]  # its name in a report
+    FIGURES: ClassVar[Mapping[str, Figure]] = {}
+    otherwise: ClassVar[str] = "other settings"  # how a baseline differs, if its identity does
+
+    @property
+    def is_on(self) -> bool:
+        return True
+
+    def figures(self) -> Mapping[str, Figure]:
+        return self.FIGURES
+
+    def identity(self) -> object:
+        """Plain data, free of this host's paths, for what its figures depend on; or None."""
+        return self.model_dump(mode="json") or None
+
+    def files(self) -> list[Path]:
+        """What it reads, and must travel to another host with it."""
+        return []
+
+    def golden_folders(self) -> list[Path]:
+        """What it reads where it lies, and no run may write to."""
+        return []
+
+    def implied_targets(self) -> dict[str, Target]:
+        return {}
+
+    def why_not(
+        self, figure: str, name: str | None, dataset: Dataset, backend: Backend
+    ) -> str | None:
+        """Why the scenario cannot give this figure. `name` is the dataset's, if it names one."""
+        return None if self.is_on else f"needs {self.source}; add it to the model"
+
+    def check(self, index: Index, targets: Collection[str], model: str, dataset: str) -> None:
+        """Raises `InputError` for what would go wrong later. The last two are names."""

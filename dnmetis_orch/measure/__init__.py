@@ -1,1 +1,0 @@
-"""Running a model: backends, the worker process, and how long to sample."""

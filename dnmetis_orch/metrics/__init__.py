@@ -1,0 +1,1 @@
+"""A class for each way to score outputs. `kinds.py` lists them."""

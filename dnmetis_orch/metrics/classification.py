@@ -1,0 +1,158 @@
+"""`top1` and `top5`, and `predictions.csv`."""
+
+import csv
+import heapq
+import re
+from collections.abc import Collection, Sequence
+
+from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.datasets.dataset import Dataset, Index
+from dnmetis_orch.measurements import Counts, Figure, Measurement, Readings
+from dnmetis_orch.metrics.metric import Metric, RanBatch, Scorer, Scoring
+from dnmetis_orch.metrics.user import UserMetric, labels_of
+from dnmetis_orch.tensors.spec import Array, find_tensor
+
+_NO_PREDICTION = -1
+_MISSES_KEPT = 6
+
+
+class Classification(Metric):
+    output: str | None = None
+    """The output that `top1`, `top5` and `top1_agreement` score. Default: the first."""
+    label_offset: int = 0
+    """Added to every label: 1 for a model with a background class first."""
+    metric: UserMetric | None = None  # with one, the labels need not be classes
+
+    source = "labels"
+    otherwise = "another label_offset or output"
+    FIGURES = {
+        "top1": Figure("higher", fraction=True, headline=True),
+        "top5": Figure("higher", fraction=True),
+    }
+
+    def identity(self) -> object:
+        return [self.label_offset, self.output]
+
+    def why_not(
+        self, figure: str, name: str | None, dataset: Dataset, backend: Backend
+    ) -> str | None:
+        if name is None:
+            return "needs labelled data; give the model a dataset"
+        return None if dataset.may_be_annotated else f"needs labels; add them to the dataset {name}"
+
+    def check(self, index: Index, targets: Collection[str], model: str, dataset: str) -> None:
+        if self.FIGURES.keys().isdisjoint(targets):
+            return
+        if index.misread:
+            raise InputError(index.misread)
+        if not labels_of(index, 0):
+            raise InputError(
+                f"{model} has a top1 or top5 target, but the dataset {dataset} has no labels; "
+                "add val_map.txt, labels or class folders"
+            )
+
+    def start(self, scoring: Scoring) -> Scorer:
+        return _TopClasses(self, scoring)
+
+
+def _comparable(scores: Array) -> Array:
+    return scores if scores.dtype.kind in "iu" or scores.itemsize >= 4 else scores.astype("float32")
+
+
+def top_class(scores: Array) -> int:
+    """Ties go to the lowest index. A NaN anywhere leaves no prediction."""
+    scores = _comparable(scores)
+    best = int(scores.argmax())  # numpy's argmax stops at the first NaN
+    return best if scores[best] == scores[best] else _NO_PREDICTION
+
+
+def rank_of(label: int, scores: Array) -> int:
+    """How many classes come before the label."""
+    scores = _comparable(scores)
+    own = scores[label]
+    return int((scores[:label] >= own).sum() + (scores[label:] > own).sum())
+
+
+class _TopClasses(Scorer):
+    def __init__(self, keys: Classification, scoring: Scoring) -> None:
+        self._scoring = scoring
+        self._scored = find_tensor(keys.output, scoring.outputs, "output") if keys.output else 0
+        self._labels = labels_of(scoring.index, keys.label_offset)
+        self._is_targeted = not keys.FIGURES.keys().isdisjoint(scoring.targets)
+        self._labels_are_classes = self._is_targeted or keys.metric is None
+        self._classifies = not scoring.index.generated
+        self._hits = dict.fromkeys(keys.FIGURES, 0)
+        self._predictions: list[int] = []
+        self._misses: list[tuple[int, str, str]] = []  # a heap of the worst: rank, sample, why
+
+    def update_batch(self, batch: RanBatch) -> None:
+        output, rows = batch.outputs[self._scored], batch.rows
+        classes = output.size // rows
+        is_vector = classes == 1 or (classes > 1 and classes in output.shape[rows > 1 :])
+        if not is_vector or (rows > 1 and len(output) != rows) or output.dtype.kind == "c":
+            if self._is_targeted:
+                name = self._scoring.outputs[self._scored].name
+                raise InputError(
+                    f'top1 and top5 need one score for each class, but "{name}" has shape '
+                    f"{list(output.shape)}; name another with output"
+                )
+            self._classifies = False
+        if self._classifies:
+            for sample, scores in zip(batch.samples, output.reshape(rows, classes), strict=False):
+                self._classify(sample.id, scores)
+
+    def _classify(self, sample: str, scores: Array) -> None:
+        classes = len(scores)
+        is_class_index = classes == 1 and scores.dtype.kind in "iu"  # the model ends in ArgMax
+        prediction = int(scores[0]) if is_class_index else top_class(scores)
+        self._predictions.append(prediction)
+        if self._labels is None:
+            return
+        label, rank = self._labels[len(self._predictions) - 1], 0
+        if label < 0 or (label >= classes and not is_class_index):
+            if self._labels_are_classes:
+                raise InputError(
+                    f"{sample} has the label {label}, but the model's classes are 0 to "
+                    f"{classes - 1}; check the labels, label_offset and output"
+                )
+            self._classifies = False
+            return
+        if prediction != label:
+            unranked = is_class_index or prediction == _NO_PREDICTION
+            rank = max(classes, 5) if unranked else rank_of(label, scores)
+            self._note_miss(rank, sample, label, prediction)
+        self._hits["top1"] += prediction == label
+        if is_class_index:
+            self._hits.pop("top5", None)
+        else:
+            self._hits["top5"] += rank < 5
+
+    def _note_miss(self, rank: int, sample: str, label: int, prediction: int) -> None:
+        misses = self._misses
+        if len(misses) < _MISSES_KEPT or rank > misses[0][0]:
+            got = "a NaN" if prediction == _NO_PREDICTION else prediction
+            keep = heapq.heappush if len(misses) < _MISSES_KEPT else heapq.heapreplace
+            keep(misses, (rank, sample, f"label {label}, predicted {got}"))
+
+    def _write_predictions(self) -> None:
+        path, names = self._scoring.folder / "predictions.csv", self._scoring.index.names
+        with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(["sample", "label", "prediction"])
+            labels: Sequence[object] = self._labels or [""] * len(names)
+            for name, label, prediction in zip(names, labels, self._predictions, strict=True):
+                as_text = f"'{name}" if re.match(r"[=+\-@\t\r]", name) else name  # not a formula
+                writer.writerow([as_text, label, prediction if prediction >= 0 else ""])
+
+    def result(self) -> Readings:
+        if not self._classifies:
+            return Readings()
+        if self._scoring.keeps_files:
+            self._write_predictions()
+        total, counted = len(self._predictions), self._hits.items() if self._labels else ()
+        return Readings(
+            tuple(Measurement(name, hits / total, Counts(hits, total)) for name, hits in counted),
+            missed=tuple((sample, why) for _, sample, why in sorted(self._misses, reverse=True)),
+            predictions=tuple(self._predictions),
+        )

@@ -1,0 +1,77 @@
+"""What every metric is."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.fields import ANY_CASE, FilePath, Section
+from dnmetis_orch.datasets.dataset import Index, Sample
+from dnmetis_orch.instrument import Instrument
+from dnmetis_orch.measurements import Readings
+from dnmetis_orch.tensors.spec import Array, TensorSpec
+
+
+class SaveOutputs(Section):
+    format: Annotated[Literal["npy", "bin", "txt"], ANY_CASE] = "npy"
+    path: FilePath | None = None
+    """Default: `outputs` in the case's folder of the report."""
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What a metric is told before the first sample."""
+
+    inputs: list[TensorSpec]
+    outputs: list[TensorSpec]
+    index: Index
+    targets: Collection[str]
+    folder: Path  # the case's, in the report
+    keeps_files: bool  # false under a live baseline's packages
+    save_outputs: SaveOutputs | None
+
+
+class RanBatch(NamedTuple):
+    """Its inputs, and its samples', are the model's own buffers: valid only until the next."""
+
+    samples: list[Sample]
+    positions: slice  # of the samples, in the dataset
+    rows: int  # samples and padding
+    inputs: list[Array]
+    outputs: list[Array]
+
+    def split(self, arrays: list[Array]) -> list[list[Array]]:
+        """Each sample's part of each array."""
+        if self.rows == 1:
+            return [arrays]
+        for array in arrays:
+            if not array.ndim or len(array) != self.rows:
+                raise InputError(
+                    f"an output of shape {list(array.shape)} cannot be split into {self.rows} "
+                    "samples; use batch 1, or whole_batches"
+                )
+        return [[array[row : row + 1] for array in arrays] for row in range(len(self.samples))]
+
+
+class Scorer:
+    """A metric's running state over one pass. Override `update`, or else `update_batch`."""
+
+    def update(self, sample: Sample, outputs: list[Array]) -> None:
+        raise NotImplementedError
+
+    def update_batch(self, batch: RanBatch) -> None:
+        for sample, outputs in zip(batch.samples, batch.split(batch.outputs), strict=True):
+            self.update(sample, outputs)
+
+    def result(self) -> Readings:
+        return Readings()
+
+    def close(self) -> None:
+        """Called whether or not the pass finished."""
+
+
+class Metric(Instrument):
+    def start(self, scoring: Scoring) -> Scorer:
+        """Runs in the worker."""
+        raise NotImplementedError

@@ -1,0 +1,103 @@
+"""Output files under ais_bench's names: `<stem>_<output index>.<format>`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.datasets.dataset import Index
+from dnmetis_orch.metrics.metric import RanBatch, Scorer
+from dnmetis_orch.tensors.arrays import read_npy, with_named_type
+from dnmetis_orch.tensors.spec import Array, TensorSpec, is_float
+
+
+def output_path(folder: Path, stem: str, position: int, extension: str) -> Path:
+    return folder / f"{stem}_{position}.{extension}"
+
+
+def _save_sample(folder: Path, stem: str, outputs: list[Array], extension: str) -> None:
+    for position, array in enumerate(outputs):
+        path = output_path(folder, stem, position, extension)
+        if extension == "npy":
+            # The format has no names for ml_dtypes' types, and cannot read back some of
+            # its guesses.
+            np.save(path, array if array.dtype.isbuiltin == 1 else array.view(f"V{array.itemsize}"))
+        elif extension == "bin":
+            path.write_bytes(array.tobytes())
+        else:
+            rows = (
+                array.reshape(-1, array.shape[-1])
+                if array.ndim and array.size
+                else array.reshape(1, -1)
+            )
+            floats = is_float(array.dtype)
+            np.savetxt(
+                path,
+                rows.astype(float) if floats else rows,
+                fmt="%f" if floats or array.dtype.kind == "c" else "%d",
+            )
+
+
+def read_golden(folder: Path, stem: str, position: int, like: Array) -> Array:
+    npy, raw = (output_path(folder, stem, position, extension) for extension in ("npy", "bin"))
+    if npy.exists():
+        golden = with_named_type(read_npy(npy), like.dtype)
+        if golden.dtype.kind not in "biufc" and not is_float(golden.dtype):
+            raise InputError(f"{npy}: holds {golden.dtype}, not numbers")
+        return golden
+    if not raw.exists():
+        raise InputError(f"{npy}: no such golden output, nor {raw.name}")
+    if raw.stat().st_size != like.nbytes:
+        raise InputError(
+            f"{raw}: has {raw.stat().st_size} bytes, but the output is {like.dtype} "
+            f"{list(like.shape)}, {like.nbytes} bytes; save it in that type, or as .npy"
+        )
+    return np.fromfile(raw, like.dtype).reshape(like.shape)
+
+
+class Saver(Scorer):
+    def __init__(self, folder: Path, extension: str, index: Index) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self._extension, self._stems = folder, extension, index.stems
+
+    def update_batch(self, batch: RanBatch) -> None:
+        for stem, outputs in zip(
+            self._stems[batch.positions], batch.split(batch.outputs), strict=True
+        ):
+            _save_sample(self.folder, stem, outputs, self._extension)
+
+
+@dataclass(frozen=True)
+class SampleOutputs:
+    """One sample's results. Each output keeps a batch axis of 1."""
+
+    name: str
+    label: int | None
+    outputs: list[Array]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a user's metric receives: every sample's outputs, read from disk as they are needed."""
+
+    folder: Path
+    """Holds the output files, for scripts that read a folder."""
+    output_names: list[str]
+    _names: Sequence[str]
+    _stems: Sequence[str]
+    _labels: Sequence[int] | None
+    _npy_folder: Path
+    _specs: list[TensorSpec]
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __iter__(self) -> Iterator[SampleOutputs]:
+        for position, (name, stem) in enumerate(zip(self._names, self._stems, strict=True)):
+            outputs = [
+                with_named_type(read_npy(output_path(self._npy_folder, stem, i, "npy")), spec.dtype)
+                for i, spec in enumerate(self._specs)
+            ]
+            yield SampleOutputs(name, self._labels[position] if self._labels else None, outputs)

@@ -1,0 +1,101 @@
+"""Agreement with a reference: another model's outputs, or golden ones."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
+
+from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.digests import hash_path
+from dnmetis_orch.base.errors import InputError, some
+from dnmetis_orch.base.fields import FilePath, Section, Tolerance
+from dnmetis_orch.datasets.dataset import Dataset, Index
+from dnmetis_orch.instrument import Target
+from dnmetis_orch.measurements import Figure
+from dnmetis_orch.metrics.metric import Metric, Scorer, Scoring
+from dnmetis_orch.tensors.spec import TensorSpec, find_tensor
+
+
+class OutputTolerance(Section):
+    atol: Tolerance | None = None
+    rtol: Tolerance | None = None
+
+
+class Reference(Section):
+    model: FilePath | None = None
+    """An ONNX model, run by stock ONNX Runtime on the same inputs."""
+    outputs: FilePath | None = None
+    """A folder of golden outputs, named as `save_outputs` names them."""
+    atol: Tolerance = 1e-3
+    rtol: Tolerance = 1e-3
+    tolerances: dict[str, OutputTolerance] = {}
+    """For single outputs, by name or position."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.model is None) == (self.outputs is None):
+            raise ValueError("give either model or outputs")
+        return self
+
+    def for_outputs(self, outputs: list[TensorSpec]) -> list[tuple[str, float, float]]:
+        """Each output's name, atol and rtol."""
+        own = {find_tensor(key, outputs, "output"): t for key, t in self.tolerances.items()}
+        found = []
+        for position, spec in enumerate(outputs):
+            given = own.get(position, OutputTolerance())
+            atol = self.atol if given.atol is None else given.atol
+            usual = 0 if spec.dtype.kind in "iub" else self.rtol  # token 2001 is not nearly 2000
+            found.append((spec.name, atol, usual if given.rtol is None else given.rtol))
+        return found
+
+
+class ReferenceAgreement(Metric):
+    reference: Reference | None = None
+    output: str | None = None
+
+    source = "reference"
+    otherwise = "another reference, or other tolerances"
+    FIGURES = {
+        "cosine_min": Figure("higher", fraction=True),
+        "max_abs_error": Figure("lower"),
+        "mismatched": Figure("lower", fraction=True, headline=True),
+        "top1_agreement": Figure("higher", fraction=True),
+    }
+
+    @property
+    def is_on(self) -> bool:
+        return self.reference is not None
+
+    def identity(self) -> object:
+        (source,) = self.files() + self.golden_folders()
+        tolerances = self.model_dump()["reference"]
+        return [hash_path(source), {key: tolerances[key] for key in ("atol", "rtol", "tolerances")}]
+
+    def files(self) -> list[Path]:
+        return [self.reference.model] if self.reference and self.reference.model else []
+
+    def golden_folders(self) -> list[Path]:
+        return [self.reference.outputs] if self.reference and self.reference.outputs else []
+
+    def implied_targets(self) -> dict[str, Target]:
+        return {"mismatched": Target(max=0)}
+
+    def why_not(
+        self, figure: str, name: str | None, dataset: Dataset, backend: Backend
+    ) -> str | None:
+        return None if self.is_on else "needs a reference; add one to the model"
+
+    def check(self, index: Index, targets: Collection[str], model: str, dataset: str) -> None:
+        for folder in () if index.generated else self.golden_folders():
+            present = {path.stem for path in folder.iterdir() if path.suffix in (".npy", ".bin")}
+            if missing := [f"{stem}_0.npy" for stem in index.stems if f"{stem}_0" not in present]:
+                raise InputError(f"{folder}: has no golden output {some(missing)} (or .bin)")
+
+    def start(self, scoring: Scoring) -> Scorer:
+        from dnmetis_orch.metrics.reference_scorer import ReferenceScorer
+
+        assert self.reference is not None
+        inputs, outputs, stems = scoring.inputs, scoring.outputs, scoring.index.stems
+        scored = find_tensor(self.output, outputs, "output") if self.output else 0
+        return ReferenceScorer(self.reference, inputs, outputs, stems, scored)

@@ -1,0 +1,98 @@
+"""The user's own metric: a function over every sample's saved outputs."""
+
+import numbers
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from dnmetis_orch.base.callables import call_user_code, load_callable, source_files
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.fields import ANY_CASE, CallableName, Options, Section
+from dnmetis_orch.base.files import remove_tree, unique_name
+from dnmetis_orch.datasets.dataset import Index
+from dnmetis_orch.measurements import Direction, Figure, Measurement, Readings
+from dnmetis_orch.metrics.metric import Metric, RanBatch, Scorer, Scoring
+
+
+class UserMetric(Section):
+    call: CallableName
+    """Takes the samples with their outputs, and returns a dict of numbers."""
+    returns: Annotated[dict[str, Annotated[Direction, ANY_CASE]], Field(min_length=1)]
+    """The names that it returns, and whether `higher` or `lower` is better."""
+    options: Options = {}
+    """Passed as keyword arguments."""
+
+
+def labels_of(index: Index, offset: int) -> list[int] | None:
+    """None unless the annotations are whole numbers."""
+    if index.annotations and isinstance(index.annotations[0], int):
+        return [label + offset for label in index.annotations]
+    return None
+
+
+class OwnMetric(Metric):
+    metric: UserMetric | None = None
+    label_offset: int = 0
+
+    source = "user"
+    otherwise = "another metric function, or other options"
+
+    @property
+    def is_on(self) -> bool:
+        return self.metric is not None
+
+    def figures(self) -> Mapping[str, Figure]:
+        return (
+            {n: Figure(better) for n, better in self.metric.returns.items()} if self.metric else {}
+        )
+
+    def identity(self) -> object:
+        return self.metric and [self.metric.call.rpartition("/")[2], self.metric.options]
+
+    def files(self) -> list[Path]:
+        return source_files(self.metric.call if self.metric else None)
+
+    def start(self, scoring: Scoring) -> Scorer:
+        assert self.metric is not None
+        return _Collector(self.metric, labels_of(scoring.index, self.label_offset), scoring)
+
+
+class _Collector(Scorer):
+    def __init__(self, metric: UserMetric, labels: list[int] | None, scoring: Scoring) -> None:
+        from dnmetis_orch.metrics.outputs import Outputs, Saver
+
+        load_callable(metric.call)  # a typo should not cost a whole pass
+        index, saved = scoring.index, scoring.save_outputs
+        # Folders of its own, since the user's may still hold an earlier run's outputs.
+        self._savers = [
+            Saver(scoring.folder / f"scratch-{unique_name()}", extension, index)
+            for extension in dict.fromkeys([saved.format if saved else "npy", "npy"])
+        ]
+        first, npy = self._savers[0].folder, self._savers[-1].folder
+        names = [spec.name for spec in scoring.outputs]
+        self._outputs = Outputs(
+            first, names, index.names, index.stems, labels, npy, scoring.outputs
+        )
+        self._metric = metric
+
+    def update_batch(self, batch: RanBatch) -> None:
+        for saver in self._savers:
+            saver.update_batch(batch)
+
+    def result(self) -> Readings:
+        metric = self._metric
+        returned = call_user_code(metric.call, self._outputs, **metric.options)
+        if len(metric.returns) == 1 and not isinstance(returned, Mapping):
+            returned = dict.fromkeys(metric.returns, returned)
+        for name in metric.returns:
+            if not (isinstance(returned, Mapping) and isinstance(returned.get(name), numbers.Real)):
+                raise InputError(
+                    f'{metric.call} returned no number for "{name}": {returned!r:.200}'
+                )
+        return Readings(tuple(Measurement(name, float(returned[name])) for name in metric.returns))
+
+    def close(self) -> None:
+        for saver in self._savers:
+            remove_tree(saver.folder)

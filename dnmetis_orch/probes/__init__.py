@@ -1,0 +1,1 @@
+"""A class for each way to exercise a loaded model. `kinds.py` lists them."""

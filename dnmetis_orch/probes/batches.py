@@ -1,0 +1,102 @@
+"""Packing a dataset's samples into requests."""
+
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
+
+from dnmetis_orch import _core
+from dnmetis_orch.backends.buffers import Buffers
+from dnmetis_orch.backends.loading import specs_of
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.datasets.dataset import Intake, Sample
+from dnmetis_orch.probes.job import Batching, Job
+from dnmetis_orch.tensors.spec import ANY_RANK, Array, Shape, TensorSpec, find_tensor
+
+
+def _declared_shapes(specs: list[TensorSpec], batching: Batching) -> list[TensorSpec]:
+    specs = list(specs)
+    for name, dims in batching.shapes.items():
+        position = find_tensor(name, specs, "input")
+        if not specs[position].accepts(tuple(dims)):
+            raise InputError(f"shapes gives {dims} for the input {specs[position]}")
+        specs[position] = replace(specs[position], shape=tuple(dims))
+    if size := batching.image_size:
+        images = [i for i, spec in enumerate(specs) if spec.shape[1:].count(-1) == 2]
+        if not images:
+            raise InputError(
+                f"image_size needs an input with a free height and width, not {specs[0]}"
+            )
+        for position in images:
+            (first, *rest), sides = specs[position].shape, iter(size)
+            specs[position] = replace(
+                specs[position], shape=(first, *(next(sides) if d < 0 else d for d in rest))
+            )
+    return specs
+
+
+def _with_first_dim(spec: TensorSpec, size: int) -> TensorSpec:
+    return replace(spec, shape=(size, *spec.shape[1:]))
+
+
+class Batcher:
+    """`batch` is the model's batch size, and `rows` the dataset's samples in one request."""
+
+    def __init__(self, session: _core.Session, job: Job) -> None:
+        self._session = session
+        index, asked = job.index, job.batching.batch
+        specs = _declared_shapes(specs_of(session.inputs()), job.batching)
+        stated = next((s.shape[0] for s in specs[:1] if s.shape and s.shape[0] > 0), None)
+        whole = job.dataset.holds_whole_batches(index, specs, asked or stated)
+        self.batch = asked or stated or 1
+        self._batch_is_open = whole and not index.generated and not (asked or stated)
+        self.follows_data = self._batch_is_open and specs[0].shape[:1] in ((-1,), ANY_RANK)
+        if not self._batch_is_open:
+            specs = [_with_first_dim(s, self.batch) if s.shape[:1] == (-1,) else s for s in specs]
+        batched = [spec.shape[:1] == (self.batch,) or spec.shape == ANY_RANK for spec in specs]
+        if asked and not batched[0]:
+            fix = "put ${batch} in atc.input_shape" if job.batching.converted else "correct it"
+            raise InputError(f"batch is {asked}, but the input is {specs[0]}; {fix}")
+        self.rows = 1 if whole else self.batch
+        if self.rows > 1 and not all(batched):
+            raise InputError(
+                f"the input {specs[batched.index(False)]} has no batch axis of {self.batch}; "
+                "give files of whole batches, with whole_batches"
+            )
+        if self.rows > 1:
+            specs = [spec if spec.shape == ANY_RANK else _with_first_dim(spec, 1) for spec in specs]
+        self.feed = job.dataset.feed(index, Intake(specs, session.fact("image_format:0")))
+
+    def _allocate(self, shapes: list[Shape]) -> tuple[Buffers, list[list[Array]]]:
+        if self._batch_is_open and shapes[0]:
+            self.batch, self._batch_is_open = shapes[0][0], False
+        if self.rows == 1:
+            buffers = Buffers(self._session, shapes)
+            return buffers, [buffers.inputs]
+        if any(shape[:1] != (1,) for shape in shapes):
+            raise InputError("the model's rank is open, so each sample needs a first axis of 1")
+        buffers = Buffers(self._session, [(self.rows, *shape[1:]) for shape in shapes])
+        return buffers, [[a[row : row + 1] for a in buffers.inputs] for row in range(self.rows)]
+
+    def _padded(self, buffers: Buffers, samples: list[Sample]) -> tuple[Buffers, list[Sample]]:
+        for array in buffers.inputs if len(samples) < self.rows else ():
+            array[len(samples) :] = array[0]
+        return buffers, samples
+
+    def batches(self) -> Generator[tuple[Buffers, list[Sample]], None, None]:
+        """Each filled request with its samples, whose inputs are now its rows."""
+        feed, buffers, current = self.feed, None, None
+        filled: list[Sample] = []
+        with closing(feed.samples) as samples:
+            for sample in samples:
+                if (shapes := feed.shapes(sample)) != current or buffers is None:
+                    if buffers and filled:
+                        yield self._padded(buffers, filled)
+                    buffers, rows = self._allocate(shapes)
+                    current, filled = shapes, []
+                feed.write(sample, row := rows[len(filled)])
+                filled.append(Sample(sample.id, row, sample.annotation, sample.meta))
+                if len(filled) == self.rows:
+                    yield buffers, filled
+                    filled = []
+        if buffers and filled:
+            yield self._padded(buffers, filled)

@@ -1,0 +1,13 @@
+"""Every probe, in the order that they run."""
+
+from dnmetis_orch.probes.accuracy import Accuracy
+from dnmetis_orch.probes.execute import Execute
+from dnmetis_orch.probes.latency import Latency
+from dnmetis_orch.probes.throughput import Throughput
+
+PROBES = (
+    Accuracy,
+    Execute,
+    Latency,
+    Throughput,
+)

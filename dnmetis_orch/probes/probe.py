@@ -1,0 +1,29 @@
+"""What every probe is."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from dnmetis_orch.instrument import Instrument
+from dnmetis_orch.measurements import Readings
+
+if TYPE_CHECKING:
+    from dnmetis_orch.base.worker import Worker
+    from dnmetis_orch.probes.bench import Bench
+
+# Both take the scenario's side, then any live baseline's.
+Workers = Sequence["Worker[Bench]"]
+IsSettled = Callable[[list[Readings]], bool]
+
+
+class Probe(Instrument):
+    """One way to exercise a loaded model. Override `run`, or else `drive`."""
+
+    only_speed: ClassVar[bool] = False  # so that --no-speed leaves it out
+
+    def run(self, bench: "Bench") -> Readings:
+        """Runs in the worker."""
+        raise NotImplementedError
+
+    def drive(self, workers: Workers, is_settled: IsSettled | None) -> list[Readings]:
+        """Runs in the parent. `is_settled` is None where more sampling cannot change a verdict."""
+        return [worker.call(self.run) for worker in workers]

@@ -1,0 +1,1 @@
+"""Making a host what a scenario declares: its toolkit, devices and packages."""

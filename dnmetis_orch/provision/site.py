@@ -1,0 +1,56 @@
+"""This host, as a scenario has it: the toolkit, the devices and the installed packages."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from dnmetis_orch import __version__
+from dnmetis_orch.base.errors import RunError
+from dnmetis_orch.cann.devices import Devices
+from dnmetis_orch.cann.toolkit import Toolkit
+from dnmetis_orch.opp.state import InstalledState
+from dnmetis_orch.results import Change, Deployment, Host
+
+
+@dataclass(frozen=True)
+class Site:
+    toolkit: Toolkit | None = None
+    devices: Devices = field(default_factory=Devices)
+    socs: Sequence[str] = ()
+    packages: InstalledState | None = None
+    baseline: InstalledState | None = None  # a live baseline's packages
+    changes: Sequence[Change] = ()
+    notes: Sequence[str] = ()
+
+    @property
+    def emulated(self) -> bool:
+        return self.devices.emulated or bool(self.toolkit and self.toolkit.emulated)
+
+    @property
+    def package_sets(self) -> list[InstalledState]:
+        return [packages for packages in (self.packages, self.baseline) if packages]
+
+    def require_intact(self) -> None:
+        if not all(packages.is_intact for packages in self.package_sets):
+            raise RunError(
+                "the installed packages were changed during the run, so its results are not theirs"
+            )
+
+    def describe(self, earlier_notes: Iterable[str] = ()) -> Deployment:
+        toolkit, packages = self.toolkit, self.packages
+        return Deployment(
+            emulated=self.emulated,
+            environment=Host(
+                toolkit=str(toolkit.home) if toolkit else None,
+                cann_version=toolkit.version if toolkit else None,
+                soc=self.devices.soc or ", ".join(self.socs) or None,
+                library=self.devices.library,
+                host=os.uname().nodename,
+                dnmetis_version=__version__,
+                log_level=os.environ.get("ASCEND_GLOBAL_LOG_LEVEL"),
+            ),
+            opps=[vendor.summary for vendor in packages.vendors] if packages else [],
+            operators=packages.operators if packages else [],
+            changes=list(self.changes),
+            notes=[*earlier_notes, *self.notes],
+        )

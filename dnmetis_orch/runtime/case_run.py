@@ -1,0 +1,68 @@
+"""How far a case has got, and what an executor does to take it further."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from dnmetis_orch.measurements import Readings
+from dnmetis_orch.results import Deployment, WorstSample
+from dnmetis_orch.scenario.cases import Case
+
+if TYPE_CHECKING:
+    from dnmetis_orch.build.artifact import Artifact
+    from dnmetis_orch.probes.job import Description
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Its fields are those of a `CaseResult`."""
+
+    emulated: bool = False
+    soc: str | None = None
+    cann_version: str | None = None
+    dnmetis_version: str | None = None
+    host: str | None = None
+    node: str | None = None
+    device: int | None = None
+    on_device: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Measured:
+    description: "Description"
+    samples: int
+    dataset_digest: str
+    conditions: dict[str, str]
+    readings: Readings
+    baseline: Readings | None  # under a live baseline's packages
+    changed_predictions: list[str]
+    worst_samples: list[WorstSample]
+
+
+@dataclass(frozen=True)
+class CaseRun:
+    case: Case
+    stage: Literal["waiting", "built", "converted", "measured", "not run", "error"] = "waiting"
+    reason: str = "did not finish"  # for an error, or for not running
+    placement: Placement = field(default_factory=Placement)
+    artifact: "Artifact | None" = None
+    baseline_artifact: "Artifact | None" = None
+    measured: Measured | None = None
+    notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()  # why the case as a whole cannot pass
+    seconds: float = 0
+
+
+class Executor(Protocol):
+    """Yields each case as it gets on, so that an interrupted run keeps what it has."""
+
+    def provision(self, cases: list[Case]) -> None: ...
+
+    def build(self, cases: list[Case]) -> Iterator[CaseRun]: ...
+
+    def measure(self, built: list[CaseRun]) -> Iterator[CaseRun]: ...
+
+    def describe(self) -> tuple[Deployment, dict[str, Deployment]]:
+        """What is known so far of the whole, and of each node."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,158 @@
+"""The files that a scenario names, sent to a node by content hash."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from dnmetis_orch.base.digests import digest_of, hash_file, hash_path
+from dnmetis_orch.base.errors import InputError, RunError
+from dnmetis_orch.base.files import cache_dir, remove_tree, replacing, unique_name
+from dnmetis_orch.build.artifact import with_subject_files
+from dnmetis_orch.build.export import record_path
+from dnmetis_orch.cann.atc_inputs import external_data
+from dnmetis_orch.opp.package import find_package
+from dnmetis_orch.opp.tree import DIRECTORY, LINK, Files, scan
+from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.scenario.root import Scenario
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A file or folder, with whatever must lie beside it."""
+
+    root: Path  # on the driver
+    entry: str
+    files: Files
+    executable: list[str]
+
+    @property
+    def blobs(self) -> set[str]:
+        return {
+            token
+            for token in self.files.values()
+            if token != DIRECTORY and not token.startswith(LINK)
+        }
+
+    @property
+    def folder(self) -> Path:
+        return cache_dir() / "shipped" / digest_of([self.files, self.executable])
+
+
+@dataclass(frozen=True)
+class Shipment:
+    """A scenario's packages and the cases to run, with their parcels by the driver's paths."""
+
+    scenario: Scenario
+    cases: list[Case]
+    parcels: dict[str, Parcel]
+
+
+def _companions(path: Path) -> list[Path]:
+    """What a file of its kind needs beside it."""
+    suffix = path.suffix.lower()
+    if suffix == ".onnx":
+        return external_data(path)
+    if suffix == ".py":
+        return sorted(path.parent.glob("*.py"))
+    beside = {
+        ".om": [record_path(path), path.parent / "weight"],
+        ".xml": [path.with_suffix(".bin")],
+    }
+    return beside.get(suffix, [])
+
+
+def _parcel(path: Path) -> Parcel:
+    if not path.exists():
+        raise InputError(f"{path}: no such file")
+    paths = [Path(os.path.normpath(p)) for p in (path, *_companions(path)) if p.exists()]
+    root = Path(os.path.commonpath([p.parent for p in paths]))
+    files: Files = {}
+    for each in paths:
+        name = str(each.relative_to(root))
+        if each.is_dir() and (tree := scan(each)):
+            files |= {f"{name}/{inner}": token for inner, token in tree.files.items()}
+        else:
+            files[name] = hash_path(each)
+    executable = [n for n in files if (root / n).is_file() and (root / n).stat().st_mode & 0o100]
+    return Parcel(root, str(paths[0].relative_to(root)), files, executable)
+
+
+def _moved(value: Any, places: dict[str, str]) -> Any:
+    """A copy of a case or a section, in which each of these paths is replaced."""
+    if isinstance(value, str | Path):
+        script, colon, name = str(value).rpartition(":")
+        return type(value)(places.get(str(value)) or places.get(script, script) + colon + name)
+    if isinstance(value, dict):
+        return {key: _moved(item, places) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_moved(item, places) for item in value)
+    if isinstance(value, BaseModel):
+        return value.model_copy(update=_moved(dict(value), places))
+    return replace(value, **_moved(vars(value), places)) if isinstance(value, Case) else value
+
+
+def pack(scenario: Scenario, cases: list[Case]) -> Shipment:
+    opps = [*scenario.opps, *(scenario.live_baseline or ())]
+    packages = {str(opp.package): str(find_package(opp.package)) for opp in opps}
+    paths, packed = list(map(Path, packages.values())), []
+    for case, files in (with_subject_files(case, scenario.base) for case in cases):
+        paths += files + case.files()
+        packed.append(case)
+    shipped = _moved(scenario.model_copy(update={"models": [], "devices": [0]}), packages)
+    return Shipment(shipped, packed, {str(path): _parcel(path) for path in dict.fromkeys(paths)})
+
+
+def _blob(digest: str) -> Path:
+    return cache_dir() / "shipped" / "blobs" / digest
+
+
+def missing_blobs(parcels: Iterable[Parcel]) -> set[str]:
+    return {
+        d
+        for parcel in parcels
+        if not parcel.folder.exists()
+        for d in parcel.blobs
+        if not _blob(d).exists()
+    }
+
+
+def store_blob(digest: str, parts: Iterable[bytes]) -> None:
+    _blob(digest).parent.mkdir(parents=True, exist_ok=True)
+    with replacing(_blob(digest)) as unfinished:
+        with unfinished.open("wb") as file:
+            file.writelines(parts)
+        if hash_file(unfinished) != digest:
+            raise RunError("a file changed while it was being sent; run again")
+
+
+def _unpack(parcel: Parcel) -> Path:
+    if not parcel.folder.exists():
+        unfinished = parcel.folder.with_name(f"{unique_name()}.tmp")
+        try:
+            for name, token in parcel.files.items():
+                path = unfinished / name
+                (path if token == DIRECTORY else path.parent).mkdir(parents=True, exist_ok=True)
+                if token.startswith(LINK):
+                    path.symlink_to(token.removeprefix(LINK))
+                elif name in parcel.executable:
+                    shutil.copyfile(_blob(token), path).chmod(0o755)
+                elif token != DIRECTORY:
+                    path.hardlink_to(_blob(token))
+            unfinished.rename(parcel.folder)
+        except OSError:
+            if not parcel.folder.exists():  # else another run got there first
+                raise
+        finally:
+            remove_tree(unfinished)
+    return parcel.folder / parcel.entry
+
+
+def unpack(shipment: Shipment) -> tuple[Scenario, list[Case]]:
+    """Naming this node's copies."""
+    here = {path: str(_unpack(parcel)) for path, parcel in shipment.parcels.items()}
+    return _moved(shipment.scenario, here), _moved(shipment.cases, here)

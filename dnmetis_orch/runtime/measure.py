@@ -1,0 +1,157 @@
+"""A case's probes, run in a fresh worker for each set of packages."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from dnmetis_orch.base.digests import digest_of
+from dnmetis_orch.base.errors import DnmetisError, InputError, RunError
+from dnmetis_orch.base.locks import Lock
+from dnmetis_orch.base.process import Children
+from dnmetis_orch.base.worker import Worker, WorkerLost, start_worker
+from dnmetis_orch.cann.codes import explain_codes
+from dnmetis_orch.cann.devices import cann_log_directory
+from dnmetis_orch.emulator.limits import noticing_limits
+from dnmetis_orch.judge.targets import judge
+from dnmetis_orch.measurements import NO_BASELINE, Baseline, Conditions, Readings, Rule
+from dnmetis_orch.probes.bench import Bench
+from dnmetis_orch.probes.job import Job
+from dnmetis_orch.probes.probe import IsSettled, Probe
+from dnmetis_orch.results import WorstSample
+from dnmetis_orch.runtime.case_run import Measured
+from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.settings import Settings
+
+_MOST_SHOWN = 12
+
+
+class Contender(NamedTuple):
+    job: Job
+    environment: dict[str, str]
+
+    @property
+    def log(self) -> Path:
+        return self.job.folder / ("baseline-worker.log" if self.job.is_baseline else "worker.log")
+
+    def failure(self, timeout: float, error: DnmetisError, pid: int) -> RunError:
+        lines = [explain_codes(str(error)), f"log: {self.log}"]
+        if isinstance(error, WorkerLost):
+            how = f"the worker {error.how}" if error.how else f"timed out after {timeout:g} s"
+            lines[0] = how + error.where
+        # CANN's log has nothing to say about the user's files.
+        if self.job.backend.is_acl and not isinstance(error, InputError):
+            logs = cann_log_directory(self.environment)
+            lines.append(f"CANN's log: {logs}/debug/plog/plog-{pid}_*.log")
+        side = "under the baseline's packages: " if self.job.is_baseline else ""
+        return RunError(side + "\n".join(lines))
+
+
+def _is_settled(rules: list[Rule], sides: list[Readings]) -> bool:
+    ours, *theirs = (side.measurements for side in sides)
+    baseline = Baseline(theirs[0], in_turns=True) if theirs else NO_BASELINE
+    return all(verdict.status != "inconclusive" for verdict in judge(rules, ours, baseline))
+
+
+def settling(case: Case, probe: Probe, *, live: bool) -> IsSettled | None:
+    """Whether sampling for longer could still change a verdict. None where it never could."""
+    own = [rule for rule in case.rules if rule.metric in probe.figures()]
+    rules = [rule for rule in own if live or rule.kind != "max_regression"]
+    return partial(_is_settled, rules) if rules else None
+
+
+def measure(
+    case: Case,
+    contenders: list[Contender],
+    settings: Settings,
+    cwd: Path,
+    children: Children,
+    lock: Lock,
+) -> Measured:
+    """The scenario's contender comes first, then any live baseline's."""
+    timeout, job = case.subject.timeout, contenders[0].job
+    deadline = time.monotonic() + timeout
+
+    @contextmanager
+    def started(contender: Contender) -> Iterator[Worker[Bench]]:
+        create, reword = partial(Bench, contender.job), partial(contender.failure, timeout)
+        with (
+            noticing_limits(contender.environment) as variables,
+            contender.log.open("wb") as log,
+            start_worker(
+                create, variables, log, deadline, children, cwd, [lock.descriptor], reword
+            ) as worker,
+        ):
+            yield worker
+
+    sides = [Readings()] * len(contenders)
+    with ExitStack() as held:
+        workers = [held.enter_context(started(contender)) for contender in contenders]
+        for probe in case.probes:
+            if not (settings.no_speed and probe.only_speed):
+                is_settled = (
+                    None if settings.on_speed else settling(case, probe, live=len(sides) > 1)
+                )
+                found = probe.drive(workers, is_settled)
+                sides = [side + more for side, more in zip(sides, found, strict=True)]
+        description = workers[0].call(Bench.describe)
+
+    raw = {
+        f"{prefix}{phase}_ns": nanoseconds
+        for prefix, side in zip(("", "baseline_"), sides, strict=False)
+        for phase, nanoseconds in side.nanoseconds.items()
+    }
+    if raw:
+        np.savez(job.folder / "timings.npz", **raw)  # type: ignore[arg-type]
+    conditions, index = case.conditions(), job.index
+    changed = _changed_predictions(index.names, *sides)
+    ours, *theirs = (_for_the_judge(side, case, conditions) for side in sides)
+    return Measured(
+        description,
+        0 if index.generated else len(index.names),
+        digest_of([index.digest, description.input_shapes]) if index.generated else index.digest,
+        conditions,
+        ours,
+        next(iter(theirs), None),
+        list(changed),
+        [] if index.generated else _worst_samples(case, ours, changed),
+    )
+
+
+def _for_the_judge(readings: Readings, case: Case, digests: dict[str, str]) -> Readings:
+    """Each measurement with its conditions, and without what has gone to files."""
+    conditions = {
+        name: Conditions(digests[each.source], each.otherwise)
+        for each in case.instruments
+        if each.source in digests
+        for name in each.figures()
+    }
+    stamped = tuple(m._replace(conditions=conditions.get(m.name)) for m in readings.measurements)
+    return replace(readings, measurements=stamped, predictions=(), nanoseconds={})
+
+
+def _changed_predictions(
+    names: list[str], ours: Readings, theirs: Readings | None = None
+) -> dict[str, str]:
+    return {
+        name: f"predicted {new}, and {old} under the baseline"
+        for name, new, old in zip(
+            names, ours.predictions, theirs.predictions if theirs else (), strict=False
+        )
+        if new != old
+    }
+
+
+def _worst_samples(case: Case, ours: Readings, changed: dict[str, str]) -> list[WorstSample]:
+    reasons: dict[str, str] = {}
+    for name, why in [*ours.wrong, *list(changed.items())[: _MOST_SHOWN // 2], *ours.missed]:
+        reasons.setdefault(name, why)
+    return [
+        WorstSample(sample=name, why=why, image=str(case.dataset.picture(name) or "") or None)
+        for name, why in list(reasons.items())[:_MOST_SHOWN]
+    ]

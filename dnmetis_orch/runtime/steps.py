@@ -1,0 +1,177 @@
+"""The steps of one case on the host that has it, which both executors take."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from dnmetis_orch import __version__
+from dnmetis_orch.backends.choice import prepare_acl_json
+from dnmetis_orch.base.errors import DnmetisError, NotRun, RunError, explain, some
+from dnmetis_orch.base.locks import Lock
+from dnmetis_orch.base.process import Children
+from dnmetis_orch.base.progress import log
+from dnmetis_orch.build.artifact import build, build_baseline
+from dnmetis_orch.build.export import export, withdraw_export
+from dnmetis_orch.cann.devices import device_lock, physical_device
+from dnmetis_orch.probes.job import Batching, Job
+from dnmetis_orch.provision.site import Site
+from dnmetis_orch.runtime.case_folder import make_case_folder
+from dnmetis_orch.runtime.case_run import CaseRun, Placement
+from dnmetis_orch.runtime.measure import Contender, measure
+from dnmetis_orch.runtime.workload import Indexes
+from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.settings import Settings
+
+
+def advanced(run: CaseRun, *steps: Callable[[CaseRun], CaseRun]) -> CaseRun:
+    """Whatever goes wrong ends this case, and no other. It keeps what earlier steps found."""
+    started = time.monotonic()
+    try:
+        for step in steps:
+            run = step(run)
+    except NotRun as error:
+        run = replace(run, stage="not run", reason=str(error))
+    except (DnmetisError, OSError) as error:
+        run = replace(run, stage="error", reason=explain(error))
+    return replace(run, seconds=run.seconds + time.monotonic() - started)
+
+
+@dataclass(frozen=True)
+class Steps:
+    site: Site
+    indexes: Indexes
+    settings: Settings
+    base: Path
+    out: Path
+    children: Children = field(default_factory=Children)
+
+    def build(self, case: Case) -> CaseRun:
+        site = self.site
+        placement = Placement(host=os.uname().nodename, dnmetis_version=__version__)
+        if case.backend.is_acl and site.toolkit:
+            soc, version = case.soc or next(iter(site.socs), None), site.toolkit.version
+            placement = replace(placement, emulated=site.emulated, soc=soc, cann_version=version)
+        run = CaseRun(case, placement=placement)
+        if self.settings.convert_only:
+            return advanced(run, self._withdraw_export, self._build, self._export)
+        return advanced(run, self._fit_device, self._build, self._build_baseline)
+
+    def measure(self, run: CaseRun, devices: list[int]) -> CaseRun:
+        """On the first of the devices to be free."""
+
+        def on_a_device(run: CaseRun) -> CaseRun:
+            device, lock = self._take_device(run.case, devices)
+            with lock:
+                log.info("measuring %s", run.case.name)
+                run = replace(run, placement=replace(run.placement, device=device))
+                ended = advanced(
+                    run, self._note_distortions, lambda r: self._measure(r, device, lock)
+                )
+            return replace(ended, seconds=run.seconds)  # counted once, with the wait
+
+        return advanced(run, on_a_device)
+
+    def _fit_device(self, run: CaseRun) -> CaseRun:
+        wanted, found = run.case.soc, self.site.devices.soc
+        if not wanted or not found or wanted == found:
+            return run
+        if len(self.site.socs) > 1:
+            raise NotRun(f"this host has {found}, not {wanted}")
+        # CANN compares architectures, not names, so the load decides.
+        note = f"toolkit.soc is {wanted}, but the device is {found}"
+        return replace(run, notes=(note,), placement=replace(run.placement, soc=found))
+
+    def _build(self, run: CaseRun) -> CaseRun:
+        make_case_folder(folder := self.out / run.case.name)
+        artifact = build(run.case, self.site, run.placement.soc, self.base, folder, self.children)
+        vendors = [v.summary for packages in self.site.package_sets for v in packages.vendors]
+        doubts = list(artifact.doubts)
+        if kept := [vendor.vendor for vendor in vendors if not vendor.matches_package]:
+            doubts.append(f"if_exists: keep left other contents than the package's in {some(kept)}")
+        notes = (*run.notes, *artifact.notes)
+        return replace(run, artifact=artifact, notes=notes, doubts=tuple(doubts))
+
+    def _build_baseline(self, run: CaseRun) -> CaseRun:
+        theirs = build_baseline(
+            run.case, self.site, self.base, self.out / run.case.name, self.children
+        )
+        if theirs and run.artifact and theirs.path == run.artifact.path:
+            same = "the baseline's packages are the same as the scenario's"
+            run = replace(run, notes=(*run.notes, same))
+        return replace(run, stage="built", baseline_artifact=theirs)
+
+    def _export_path(self, case: Case) -> Path:
+        return self.out / "models" / f"{case.name}.om"
+
+    def _withdraw_export(self, run: CaseRun) -> CaseRun:
+        if run.case.needs_conversion:
+            withdraw_export(self._export_path(run.case))
+        return run
+
+    def _export(self, run: CaseRun) -> CaseRun:
+        if run.case.needs_conversion and run.artifact and run.artifact.conversion:
+            export(run.artifact.path, run.artifact.conversion, self._export_path(run.case))
+        return replace(run, stage="converted")
+
+    def _take_device(self, case: Case, devices: list[int]) -> tuple[int, Lock]:
+        """Any that is free, whether our other cases or another process hold the rest."""
+        toolkit, timeout = self.site.toolkit, self.settings.lock_timeout
+        environment = toolkit.environment.applied_to() if toolkit else os.environ
+        started, announced = time.monotonic(), False
+        while True:
+            for device in devices:
+                name = f"{case.backend.label}-{device}"
+                if case.backend.is_acl:
+                    name = f"npu-{physical_device(device, environment)}"
+                lock = device_lock(name, environment, f"case {case.name}")
+                if lock.try_acquire():
+                    return device, lock
+                holders = f"{lock.path}, held by {lock.holders()}"
+                lock.release()
+            if (waited := time.monotonic() - started) > timeout:
+                raise RunError(
+                    f"no device came free in {timeout:g} s: {holders}; raise --lock-timeout"
+                )
+            if waited > 1 and not announced:
+                log.info("%s is waiting for %s", case.name, holders)
+                announced = True
+            self.children.cancelled.wait(0.05)
+            self.children.raise_if_cancelled()
+
+    def _note_distortions(self, run: CaseRun) -> CaseRun:
+        notes = prepare_acl_json(run.case.backend, self.base)
+        level = os.environ.get("ASCEND_GLOBAL_LOG_LEVEL")
+        if run.case.backend.is_acl and level in ("0", "1"):
+            notes.append(f"ASCEND_GLOBAL_LOG_LEVEL={level} distorts timings")
+        return replace(run, notes=(*run.notes, *notes))
+
+    def _measure(self, run: CaseRun, device: int, lock: Lock) -> CaseRun:
+        case, model, started = run.case, run.case.subject, time.time()
+        job = Job(
+            case.name,
+            model.path,
+            case.backend,
+            self.site.toolkit.libraries if self.site.toolkit else (),
+            device,
+            case.dataset,
+            self.indexes[model.dataset] if model.dataset else case.dataset.index(self.base),
+            self.out / case.name,
+            Batching(case.batch, model.shapes, model.image_size, case.needs_conversion),
+            case.metrics,
+            tuple(case.targets),
+            model.save_outputs,
+        )
+        built = [(run.artifact, self.site.packages), (run.baseline_artifact, self.site.baseline)]
+        contenders = [
+            Contender(
+                replace(job, model=artifact.path, is_baseline=artifact is not run.artifact),
+                packages.environment.applied_to() if packages else dict(os.environ),
+            )
+            for artifact, packages in built
+            if artifact
+        ]
+        measured = measure(case, contenders, self.settings, self.base, self.children, lock)
+        placement = replace(run.placement, on_device=(started, time.time()))
+        return replace(run, stage="measured", measured=measured, placement=placement)

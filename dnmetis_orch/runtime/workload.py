@@ -1,0 +1,58 @@
+"""Every file that the cases name, checked before anything is changed."""
+
+from collections.abc import Iterator
+
+from dnmetis_orch.backends.choice import check_backend
+from dnmetis_orch.base.errors import InputError, outcome_of, raise_together
+from dnmetis_orch.datasets.dataset import Index
+from dnmetis_orch.scenario.cases import Case, expand
+from dnmetis_orch.scenario.root import Scenario
+from dnmetis_orch.settings import Settings
+
+Indexes = dict[str, Index]  # by dataset
+
+
+def _check_instruments(case: Case, index: Index | None) -> None:
+    for instrument in case.instruments:
+        for path in instrument.files() + instrument.golden_folders():
+            if not path.exists():
+                raise InputError(f"{path}: no such file, named by the model {case.subject.name}")
+        if index:
+            instrument.check(index, case.targets, case.subject.name, case.subject.dataset or "")
+
+
+def _overwritten_golden_outputs(cases: list[Case]) -> Iterator[InputError]:
+    golden = {folder.resolve() for case in cases for folder in case.golden_folders()}
+    for saved in (case.subject.save_outputs for case in cases):
+        if saved and saved.path and saved.path.resolve() in golden:
+            yield InputError(
+                f"{saved.path}: save_outputs would overwrite golden outputs; choose another folder"
+            )
+
+
+def check_inputs(
+    scenario: Scenario, cases: list[Case], settings: Settings, *, with_data: bool
+) -> Indexes:
+    if not cases:
+        return {}
+    from dnmetis_orch.build.artifact import check_subject
+
+    used = {case.subject.dataset: case.dataset for case in cases if with_data}
+    read = {
+        name: outcome_of(dataset.index, scenario.base) for name, dataset in used.items() if name
+    }
+    indexes = {name: index for name, index in read.items() if isinstance(index, Index)}
+    outcomes: list[object] = [*read.values()]
+    for case in cases:
+        outcomes.append(outcome_of(check_backend, case.backend))
+        outcomes.append(outcome_of(check_subject, case, scenario.base))
+        if with_data:
+            index = indexes.get(case.subject.dataset or "")
+            outcomes.append(outcome_of(_check_instruments, case, index))
+    outcomes += _overwritten_golden_outputs(expand(scenario))
+    if settings.convert_only and not any(case.needs_conversion for case in cases):
+        outcomes.append(
+            InputError("--convert-only has nothing to convert: no case takes a model through atc")
+        )
+    raise_together(outcomes)
+    return indexes

@@ -1,0 +1,59 @@
+"""What the command line adds to a scenario."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dnmetis_orch.judge.targets import Ruling
+from dnmetis_orch.scenario.root import Rehearsal, Scenario, ToolkitChoice
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The flags of `dnmetis apply`, under the same names."""
+
+    state_dir: str | Path | None = None
+    out: str | Path | None = None
+    only: tuple[str, ...] = ()
+    emulate: bool = False
+    no_speed: bool = False
+    convert_only: bool = False
+    ray: str | None = None
+    lock_timeout: float = 3600
+
+    def state(self, scenario: Scenario) -> Path:
+        return (
+            Path(self.state_dir or scenario.base / ".dnmetis" / scenario.name)
+            .expanduser()
+            .resolve()
+        )
+
+    def report_folder(self, scenario: Scenario) -> Path:
+        return Path(self.out or self.state(scenario) / "report").expanduser().absolute()
+
+    def toolkit(self, scenario: Scenario) -> ToolkitChoice:
+        if self.emulate:
+            return Rehearsal.model_construct(path="emulated", soc=scenario.toolkit.soc)
+        return scenario.toolkit
+
+    @property
+    def on_speed(self) -> Ruling | None:
+        """The verdict on every speed target, where this run cannot judge them."""
+        if self.no_speed:
+            return Ruling("skipped", "left out by --no-speed")
+        unmodelled = "the emulator does not model NPU speed; --no-speed leaves it out"
+        return Ruling("inconclusive", unmodelled) if self.emulate else None
+
+    def command_for(self, scenario: Scenario) -> list[str]:
+        """The `apply` that these stand for, short of `only` and `out`. Empty without a file."""
+        if scenario.origin.file is None:
+            return []
+        flags = [f"--var={name}={value}" for name, value in scenario.origin.variables.items()]
+        given = {
+            f"--state-dir={self.state(scenario)}": self.state_dir,
+            "--emulate": self.emulate,
+            "--no-speed": self.no_speed,
+            "--convert-only": self.convert_only,
+            f"--ray={self.ray}": self.ray,
+        }
+        flags += [flag for flag, value in given.items() if value]
+        return ["dnmetis", "apply", str(scenario.origin.file), *flags]

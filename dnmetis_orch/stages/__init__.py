@@ -1,1 +1,0 @@
-"""The stages of `apply`, each joining the folders below for one purpose."""

@@ -1,0 +1,94 @@
+"""A case's run and its verdicts, as `report.json` holds them."""
+
+import math
+from statistics import NormalDist
+from typing import Any
+
+from dnmetis_orch.judge.operators import judge_operators
+from dnmetis_orch.judge.targets import compare
+from dnmetis_orch.measurements import Baseline, Counts, Rounds
+from dnmetis_orch.results import CaseResult, Comparison, Tally, TargetResult, worst
+from dnmetis_orch.runtime.case_run import CaseRun, Measured
+
+_SETTLED_WITHIN = 0.1
+_MOST_ROUNDS = 32
+
+
+def wilson_interval(hits: int, total: int) -> tuple[float, float]:
+    z = NormalDist().inv_cdf(0.975)
+    centre = (hits + z * z / 2) / (total + z * z)
+    spread = z * math.sqrt(hits * (total - hits) / total + z * z / 4) / (total + z * z)
+    return max(0.0, centre - spread), min(1.0, centre + spread)
+
+
+def _round_values(rounds: Rounds) -> list[float]:
+    import numpy as np
+
+    every = rounds.milliseconds
+    step = math.ceil(len(every) / _MOST_ROUNDS)
+    return [
+        rounds.value_of(np.concatenate(every[i : i + step])) for i in range(0, len(every), step)
+    ]
+
+
+def _unsettled(drift: dict[str, float]) -> list[str]:
+    moved = ", ".join(
+        f"{p} by {amount:.0%}" for p, amount in drift.items() if amount > _SETTLED_WITHIN
+    )
+    advice = "raise warmup, or look for other load"
+    return [f"timings had not settled: the median moved ({moved}); {advice}"] if moved else []
+
+
+def _figures(measured: Measured, baseline: Baseline) -> dict[str, Any]:
+    found = measured.readings.measurements
+    compared = {m.name: compare(m, baseline) for m in found if math.isfinite(m.value)}
+    return {
+        "batch": measured.description.batch,
+        "library": measured.description.library,
+        "outputs": measured.description.outputs,
+        "samples": measured.samples,
+        "dataset_digest": measured.dataset_digest,
+        "conditions": measured.conditions,
+        "metrics": {m.name: m.value if math.isfinite(m.value) else None for m in found},
+        "counts": {
+            m.name: Tally(**m.evidence._asdict(), interval=wilson_interval(*m.evidence))
+            for m in found
+            if isinstance(m.evidence, Counts)
+        },
+        "rounds": {
+            m.name: _round_values(m.evidence) for m in found if isinstance(m.evidence, Rounds)
+        },
+        "timed_runs": measured.readings.timed_runs,
+        "comparisons": {name: c for name, c in compared.items() if isinstance(c, Comparison)},
+        "changed_predictions": measured.changed_predictions,
+        "worst_samples": measured.worst_samples,
+    }
+
+
+def case_result(run: CaseRun, verdicts: list[TargetResult], baseline: Baseline) -> CaseResult:
+    case, artifact, measured = run.case, run.artifact, run.measured
+    if artifact and case.backend.is_acl:
+        expected = case.subject.expect_operators
+        verdicts = judge_operators(expected, artifact.conversion, artifact.op_types) + verdicts
+    doubts, notes = list(run.doubts), list(run.notes)
+    if run.stage == "not run":
+        doubts.append(f"not run: {run.reason}")
+    if measured:
+        notes += [*measured.readings.notes, *_unsettled(measured.readings.drift)]
+    has_ended = run.stage in ("converted", "measured", "not run")
+    statuses = [run.stage if has_ended else "error", *(verdict.status for verdict in verdicts)]
+    return CaseResult(
+        name=case.name,
+        status=worst([*statuses, "inconclusive"] if doubts else statuses),
+        model=case.subject.name,
+        backend=case.backend.label,
+        error=None if has_ended else run.reason,
+        inconclusive=doubts,
+        targets=verdicts,
+        conversion=artifact.conversion if artifact else None,
+        converted=bool(artifact and artifact.converted),
+        seconds=run.seconds,
+        notes=notes,
+        **vars(run.placement),
+        **(_figures(measured, baseline) if measured else {"batch": case.batch}),
+    )

@@ -1,0 +1,67 @@
+"""The report folder, which may also hold files that are not ours."""
+
+from pathlib import Path
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.files import require_folder, write_atomically
+from dnmetis_orch.base.templates import render
+from dnmetis_orch.report import views
+from dnmetis_orch.report.junit import junit_xml
+from dnmetis_orch.results import Report
+from dnmetis_orch.runtime.case_folder import clear_case_folders
+from dnmetis_orch.scenario.cases import expand
+from dnmetis_orch.scenario.root import Scenario
+
+_REPORT_FILES = ("report.json", "junit.xml", "summary.md", "report.html")
+
+
+def _refuse_inputs(out: Path, scenario: Scenario) -> None:
+    pinned = scenario.pinned_report
+    if pinned and pinned.resolve() in [out.resolve() / name for name in _REPORT_FILES]:
+        raise InputError(
+            f"{pinned} is the baseline, and each run replaces it; copy it elsewhere, or "
+            "change --out"
+        )
+    for golden in (f.resolve() for case in expand(scenario) for f in case.golden_folders()):
+        if golden.name == "outputs" and golden.parent.parent == out.resolve():
+            raise InputError(
+                f"{golden} holds the golden outputs, and each run replaces it; copy it elsewhere"
+            )
+
+
+def withdraw_verdict(out: Path, scenario: Scenario) -> None:
+    """Leaves the cases' folders, in which a run that holds the state's lock may be writing."""
+    require_folder(out)
+    pinned = scenario.pinned_report
+    for path in (out / name for name in _REPORT_FILES):
+        if not pinned or path.resolve() != pinned.resolve():
+            path.unlink(missing_ok=True)
+
+
+def clear_report(out: Path, scenario: Scenario) -> None:
+    """Removes an earlier run's files, so that they cannot be taken for this run's."""
+    withdraw_verdict(out, scenario)
+    _refuse_inputs(out, scenario)
+    clear_case_folders(out)
+
+
+def _charts_for(report: Report, out: Path) -> object:
+    if not any(case.timed_runs or case.worst_samples for case in report.cases):
+        return None  # and a deployment need not import a plotting library
+    from dnmetis_orch.report.charts import Charts
+
+    return Charts(report, out)
+
+
+def write_report(report: Report, out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    texts = {
+        "junit.xml": junit_xml(report),
+        "summary.md": render("summary.md", report=report, views=views),
+        "report.html": render(
+            "report.html", report=report, views=views, charts=_charts_for(report, out)
+        ),
+        "report.json": views.as_json(report),
+    }
+    for name, text in texts.items():
+        write_atomically(out / name, text.encode(errors="backslashreplace"))

@@ -1,0 +1,16 @@
+"""A probe: the bytes that the loaded model takes in, as a number of blocks."""
+
+from dnmetis_orch.base.fields import Count
+from dnmetis_orch.measurements import Figure, Measurement, Readings
+from dnmetis_orch.probes.probe import Probe
+
+
+class Footprint(Probe):
+    block_bytes: Count = 1
+
+    source = "footprint"
+    FIGURES = {"input_blocks": Figure("lower")}
+
+    def run(self, bench):
+        size = sum(spec.nbytes for spec in bench.inputs)
+        return Readings((Measurement("input_blocks", size / self.block_bytes),))
