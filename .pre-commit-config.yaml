@@ -1,4 +1,5 @@
 # The tools are those of .venv, so their versions are the lock file's. See CONTRIBUTING.md.
+exclude: ^tests/released/v1/
 repos:
   - repo: local
     hooks:

@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 LOCK := requirements-dev.lock
 NATIVE := $(shell find native -type f)
-CXX_FILES = $(shell find native tests benchmarks -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find native tests/native benchmarks -name '*.cpp' -o -name '*.h')
 
 .PHONY: quickstart test test-slow lint format schemas lock install-check native-check ray-check test-npu benchmarks
 
@@ -25,12 +25,12 @@ lint: .venv/installed-dev dnmetis_orch/_core.pyi
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 
 format:
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
-	$(BIN)/clang-format -i $(CXX_FILES)
+	@$(BIN)/clang-format -i $(CXX_FILES)
 
 schemas: .venv/installed
 	$(BIN)/python -m dnmetis_orch.report.schemas

@@ -12,8 +12,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from dnmetis_orch.measure.worker import Worker, start_worker
-
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.worker import Worker, start_worker
 from dnmetis_orch.judge.targets import judge

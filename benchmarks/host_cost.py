@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-from dnmetis_orch.measure.bench import Bench
 
 from dnmetis_orch import _core
 from dnmetis_orch.backends.choice import Backend

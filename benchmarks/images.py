@@ -19,7 +19,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-from dnmetis_orch.measure.bench import Bench
 
 from dnmetis_orch.base.digests import usable_cores
 from dnmetis_orch.datasets.dataset import Intake

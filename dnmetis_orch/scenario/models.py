@@ -88,7 +88,7 @@ class ModelKeys(Section):
     batch: Annotated[
         list[Annotated[Batch, shorthand("size", int | Batch)]], one_or_more(int | list[int | Batch])
     ] = []
-    """A case for each. `${batch}` in the model's text values stands for the size."""
+    """A case for each. `${batch}` in the model's values stands for the size."""
     shapes: dict[str, list[Count]] = {}
     """Whole input shapes, where the model leaves dims free and the data does not settle them."""
     image_size: ImageSize | None = None

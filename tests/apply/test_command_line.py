@@ -146,6 +146,7 @@ def test_a_command_imports_only_what_it_needs(project, command, unwanted):
     ],
     ids=" ".join,
 )
+@pytest.mark.end_to_end
 def test_a_mistake_exits_2_without_a_traceback(project, arguments):
     done = project.write().cli(*arguments)
     assert done.returncode == 2

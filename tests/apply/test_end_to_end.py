@@ -13,7 +13,6 @@ from support.packages import OTHER_HOST, elf, make_runfile, make_vendor, times, 
 from support.project import QUICK, REPOSITORY, shipped_scenario, snapshot, write_files
 
 
-@pytest.mark.end_to_end
 def test_quickstart_converges_and_follows_the_priorities(tmp_path, own_cache):
     project = shipped_scenario(tmp_path, "quickstart")
     untouched = snapshot(tmp_path, records=True)

@@ -55,6 +55,7 @@ def test_run_scores_as_dnmetis_does_and_saves_its_scenario(project, shared, resn
     assert project.apply(no_speed=True).cases[0].counts["top1"].hits == 146
 
 
+@pytest.mark.end_to_end
 def test_bench_writes_ais_benchs_files(project):
     om = make_om(project / "m", PAIR, FIXED)
     for name, scale in (("a", 3), ("b", 1)):
