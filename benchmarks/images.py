@@ -31,7 +31,7 @@ from bare import IMAGE, synthetic
 from common import DNMETIS, in_turns, show, workspace
 from support.jobs import job_for
 from support.models import imagenet_steps
-from support.project import Project
+from support.project import Project, is_a_cases_worker
 
 COUNT = 2000
 STEPS = imagenet_steps(256)
@@ -161,10 +161,7 @@ def peak_megabytes(project: Project) -> float:
                     for pid in (task / "children").read_text().split()
                 )
                 for pid in [str(run.pid), *children]:
-                    if (
-                        pid == str(run.pid)
-                        or "worker_main" in Path(f"/proc/{pid}/cmdline").read_text()
-                    ):
+                    if pid == str(run.pid) or is_a_cases_worker(pid):
                         peaks[pid] = int(
                             Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
                         )

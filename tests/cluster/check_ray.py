@@ -163,7 +163,7 @@ def test_a_case_goes_only_to_its_soc(project, cluster):
         toolkit={"path": "emulated", "soc": "Ascend910B1"}, models=sleepers(project, 3, 60)
     )
     with project.start("apply", project.file, "--ray", ADDRESS) as run:
-        wait_for(lambda: cluster.processes("three", b"worker_main"))
+        wait_for(lambda: cluster.workers("three"))
         cluster.kill("three")
         run.communicate(timeout=120)
     assert [case["error"] for case in project.report()["cases"]] == [
@@ -175,7 +175,7 @@ def test_no_case_is_lost_or_counted_twice_when_a_node_is_killed(project, cluster
     cluster.add("doomed", 2)
     project.write(models=sleepers(project, 10, 3))
     with project.start("apply", project.file, "--ray", ADDRESS) as run:
-        wait_for(lambda: cluster.processes("doomed", b"worker_main"))
+        wait_for(lambda: cluster.workers("doomed"))
         cluster.kill("doomed")
         output = run.communicate(timeout=200)[0]
     report = project.report()
@@ -189,7 +189,7 @@ def test_no_case_is_lost_or_counted_twice_when_a_node_is_killed(project, cluster
 
 def test_ctrl_c_cancels_the_work_on_every_node(project, cluster):
     def workers():
-        return [cluster.processes(node, b"worker_main") for node in ("one", "two")]
+        return [cluster.workers(node) for node in ("one", "two")]
 
     project.write(models=sleepers(project, 6, 300))
     with project.start("apply", project.file, "--ray", ADDRESS) as run:

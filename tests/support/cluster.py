@@ -12,7 +12,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from support.project import wait_for
+from support.project import is_a_cases_worker, wait_for
 
 ADDRESS = "127.0.0.1:6399"
 RAY = Path(sys.executable).with_name("ray")
@@ -84,15 +84,16 @@ class Cluster:
         )
         assert self.nodes[name].poll() is None, (home / "log").read_text()
 
-    def processes(self, name, containing=b""):
+    def workers(self, name):
+        """Those that measure a case, and not one that only asks about the devices."""
+        return [pid for pid in self.processes(name) if is_a_cases_worker(pid)]
+
+    def processes(self, name):
         mark = f"DNMETIS_NODE_STATE={self.folder / name}/state\0".encode()
         found = []
         for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                if (
-                    mark in (process / "environ").read_bytes()
-                    and containing in (process / "cmdline").read_bytes()
-                ):
+                if mark in (process / "environ").read_bytes():
                     found.append(int(process.name))
         return found
 

@@ -122,6 +122,13 @@ def wait_for(condition, seconds=60):
     return result
 
 
+def is_a_cases_worker(pid):
+    try:
+        return os.readlink(f"/proc/{pid}/fd/1").endswith("worker.log")
+    except OSError:
+        return False
+
+
 def in_child(work):
     """Runs `work` in a forked process. Returns a function that waits for its exit status."""
     if (pid := os.fork()) == 0:
