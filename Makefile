@@ -61,7 +61,7 @@ test-npu: .venv/installed-dev
 PHOTOS ?= ../shared/data/imagenet-200
 
 benchmarks: .venv/installed-dev
-	status=0; for script in start_up reconcile host_cost python_cost gates; do \
+	status=0; for script in start_up reconcile host_cost python_cost gates mutations; do \
 		$(BIN)/python benchmarks/$$script.py || status=1; done; \
 	$(BIN)/python benchmarks/images.py $(PHOTOS) || status=1; \
 	$(BIN)/python benchmarks/images.py $(PHOTOS) --memory || status=1; \

@@ -23,6 +23,7 @@ def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Repo
     """
     settings = settings or Settings()
     with Recorder(scenario, settings) as recorder:
+        recorder.begin()
         cases = expand(scenario, settings.only)
         with closing(_executor(scenario, settings, cases)) as executor:
             path = scenario.pinned_report if cases and not settings.convert_only else None

@@ -7,9 +7,17 @@ from typing import Any, ClassVar, Self
 from pydantic import model_validator
 
 from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.errors import some
 from dnmetis_orch.base.fields import Number, Percentage, Section
 from dnmetis_orch.datasets.dataset import Dataset, Index
-from dnmetis_orch.measurements import Figure
+from dnmetis_orch.measurements import Condition, Figure
+
+# After a source's name, among a case's `conditions`.
+ADDED, FILES = "_added", "_files"
+
+
+def other_files(changed: Collection[str]) -> str:
+    return f"another version of {some(changed, 3)}" if changed else "other files"
 
 
 class Target(Section):
@@ -47,6 +55,23 @@ class Instrument(Section):
     def identity(self) -> object:
         """Plain data, free of this host's paths, for what its figures depend on; or None."""
         return self.model_dump(mode="json") or None
+
+    def added_identity(self) -> object:
+        """Whatever was found to matter after a release, which fixed `identity` for its reports."""
+        return None
+
+    def conditions_in(
+        self, digests: Mapping[str, str], changed_files: Collection[str] = ()
+    ) -> tuple[Condition, ...]:
+        """Its own among a case's `conditions`."""
+        otherwise = {
+            self.source: self.otherwise,
+            self.source + ADDED: self.otherwise,
+            self.source + FILES: other_files(changed_files),
+        }
+        return tuple(
+            Condition(k, digests[k], text) for k, text in otherwise.items() if k in digests
+        )
 
     def files(self) -> list[Path]:
         """What it reads, and must travel to another host with it."""

@@ -1,12 +1,29 @@
 """What a worker returns, and the judge reads."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from dnmetis_orch.tensors.spec import Array
 
+if TYPE_CHECKING:
+    from dnmetis_orch.results import TimingPool
+
 Direction = Literal["higher", "lower"]
-LEAST_ROUNDS = 16  # for an interval of two sides' ratio
+Interval = tuple[float, float]
+ROUNDS = 16  # that a phase's runs are cut into, and the least for an interval of two sides' ratio
+WARNING = "warning: "  # starts a note that no view may leave out
+
+
+def split_scope(name: str) -> tuple[str, str | None]:
+    """`latency_p99_ms[ids=1x512]` is a figure, and the part of a case that it is taken over."""
+    figure, bracket, scope = name.partition("[")
+    return (figure, scope[:-1]) if bracket and scope.endswith("]") else (name, None)
+
+
+def figure_name(target: str, known: Container[str]) -> str:
+    """A user's own metric may have brackets in its name."""
+    return target if target in known else split_scope(target)[0]
 
 
 class Figure(NamedTuple):
@@ -17,6 +34,7 @@ class Figure(NamedTuple):
     speed: bool = False
     timed_once: bool = False
     headline: bool = False  # has a column in the tables of cases
+    scoped_by: Literal["shape", "output"] | None = None
 
 
 class Rule(NamedTuple):
@@ -33,12 +51,22 @@ class Counts(NamedTuple):
     total: int
 
 
+class Draw(NamedTuple):
+    """Which batches a series of runs was on."""
+
+    batches: Array  # for each run, a position in the pool
+    pooled: int
+    in_dataset: int
+    share_of_runs: float = 1  # of the phase's, where the series is one shape's
+
+
 class Rounds(NamedTuple):
     """The runs behind a mean, a quantile or a rate."""
 
     milliseconds: list[Array]  # of each run, round by round
     quantile: float | None = None
     samples_per_run: float | None = None  # for a rate
+    draw: Draw | None = None
 
     def value_of(self, milliseconds: Array) -> float:
         import numpy as np
@@ -49,9 +77,10 @@ class Rounds(NamedTuple):
         return 1000 * self.samples_per_run / max(mean, 1e-9) if self.samples_per_run else mean
 
 
-class Conditions(NamedTuple):
-    """The settings that a measurement depends on. Only equal ones can be compared."""
+class Condition(NamedTuple):
+    """Something that a measurement depends on. It compares only where both have the same."""
 
+    key: str
     digest: str
     otherwise: str  # completes "was measured with ..."
 
@@ -60,10 +89,13 @@ class Measurement(NamedTuple):
     name: str
     value: float
     evidence: Counts | Rounds | None = None
-    conditions: Conditions | None = None
+    conditions: tuple[Condition, ...] = ()
     defect: str | None = None  # fails every target on it, however wide
     diagnosis: str | None = None  # where to look, if a target fails
     as_percentage: bool = False
+    interval: Interval | None = None  # stands in for the runs, which a report does not keep
+    if_zeros: tuple[tuple[str, float], ...] = ()  # the value, had that output been all zeros
+    by_first_method: float | None = None  # where method 1 would have found another value
 
 
 @dataclass(frozen=True)
@@ -74,6 +106,8 @@ class Baseline:
     name: str = "the baseline"
     in_turns: bool = False  # its rounds alternated with ours
     unusable: str | None = None
+    by_first_method: bool = False
+    notes: tuple[str, ...] = ()
 
 
 NO_BASELINE = Baseline()
@@ -91,6 +125,8 @@ class Readings:
     timed_runs: dict[str, int] = field(default_factory=dict)  # by phase, as are the next two
     nanoseconds: dict[str, Array] = field(default_factory=dict)
     drift: dict[str, float] = field(default_factory=dict)
+    pool: "TimingPool | None" = None
+    files_read: dict[str, dict[str, str]] = field(default_factory=dict)  # by source, then by name
 
     def __add__(self, other: "Readings") -> "Readings":
         return Readings(
@@ -102,4 +138,6 @@ class Readings:
             self.timed_runs | other.timed_runs,
             self.nanoseconds | other.nanoseconds,
             self.drift | other.drift,
+            self.pool or other.pool,
+            self.files_read | other.files_read,
         )

@@ -10,6 +10,7 @@ CaseStatus = Literal[Verdict, "error", "converted"]
 Status = Literal[CaseStatus, "deployed"]
 
 WORST_FIRST: tuple[CaseStatus, ...] = ("error", "failed", "inconclusive", "converted", "passed")
+MOST_FILES_LISTED = 100
 _EXIT_CODES = {"failed": 1, "error": 3, "inconclusive": 4}
 
 
@@ -70,7 +71,7 @@ class Comparison(Result):
     ratio: float | None = None
     """Value over baseline."""
     interval: tuple[float, float] | None = None
-    """Of the ratio, in a live comparison."""
+    """Of the ratio, for a timed metric."""
 
 
 class TargetResult(Result):
@@ -91,6 +92,14 @@ class Tally(Result):
     total: int
     interval: tuple[float, float]
     """Wilson's, at 95%."""
+
+
+class TimingPool(Result):
+    """The batches that were timed, in a seeded random order."""
+
+    batches: int
+    in_dataset: int
+    megabytes: float
 
 
 class WorstSample(Result):
@@ -118,6 +127,8 @@ class Conversion(Result):
     operators: list[Operator]
     files: dict[str, str] = {}
     """The SHA-256 of the `.om` (under the key `om`) and of each external weight."""
+    exported_by: str | None = None
+    """The scenario's name, in an export."""
 
 
 class CaseResult(Result):
@@ -131,7 +142,12 @@ class CaseResult(Result):
     """What the backend says it ran on."""
     dataset_digest: str | None = None
     conditions: dict[str, str] = {}
-    """Digests of the other settings that a figure depends on, for matching baselines."""
+    """Digests of the other settings and files that a figure depends on, for matching baselines."""
+    files_read: dict[str, dict[str, str]] = {}
+    """For each of those, the user's files behind it (the first 100), with their digests."""
+    method: int = 1
+    """Of measuring. Method 1 kept no intervals or `files_read`, timed at most eight batches, and
+    generated no signed input."""
     emulated: bool = False
     outputs: list[str] = []
     """The model's outputs, in the order that numbers the saved files."""
@@ -144,7 +160,10 @@ class CaseResult(Result):
     """Null stands for a value that is not finite."""
     counts: dict[str, Tally] = {}
     rounds: dict[str, list[float]] = {}
-    """A timed metric's value in each round. Past 32 rounds, neighbours are merged."""
+    """A timed metric's value in each round: its runs, in order, cut into 16 equal parts."""
+    intervals: dict[str, tuple[float, float | None]] = {}
+    """Of each timed metric, at 95%, from its rounds. Null where the runs give no upper bound."""
+    pool: TimingPool | None = None
     targets: list[TargetResult] = []
     timed_runs: dict[str, int] = {}
     comparisons: dict[str, Comparison] = {}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from dnmetis_orch.judge.targets import Ruling
+from dnmetis_orch.judge.ruling import Ruling
 from dnmetis_orch.scenario.root import Rehearsal, Scenario, ToolkitChoice
 
 
@@ -27,8 +27,15 @@ class Settings:
             .resolve()
         )
 
+    @property
+    def given_report_folder(self) -> Path | None:
+        """Where the flags settle it, whatever the scenario is called."""
+        if self.out:
+            return Path(self.out).expanduser().absolute()
+        return Path(self.state_dir).expanduser().resolve() / "report" if self.state_dir else None
+
     def report_folder(self, scenario: Scenario) -> Path:
-        return Path(self.out or self.state(scenario) / "report").expanduser().absolute()
+        return self.given_report_folder or self.state(scenario) / "report"
 
     def toolkit(self, scenario: Scenario) -> ToolkitChoice:
         if self.emulate:

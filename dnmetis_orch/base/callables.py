@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from dnmetis_orch.base.errors import InputError, suggestion
+from dnmetis_orch.base.user_modules import FromSource, ignore_their_bytecode
 
 
 def source_files(reference: str | None) -> list[Path]:
@@ -19,9 +20,10 @@ def source_files(reference: str | None) -> list[Path]:
 
 
 @cache
-def _import_file(path: Path) -> ModuleType:
+def _import_file(path: Path, contents: bytes) -> ModuleType:
+    """`contents` is only so that an edited file is imported afresh."""
     name = f"_dnmetis_user_{len(sys.modules)}_{path.stem}"
-    spec = importlib.util.spec_from_file_location(name, path)
+    spec = importlib.util.spec_from_file_location(name, path, loader=FromSource(name, str(path)))
     assert spec is not None and spec.loader is not None
     sys.path.append(str(path.parent))  # a script expects to find the modules beside it
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
@@ -29,13 +31,19 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
-def load_callable(reference: str) -> Callable[..., Any]:
-    source, _, name = reference.rpartition(":")
-    paths = source_files(reference)
+def load_module(reference: str) -> ModuleType:
+    source, paths = reference.rpartition(":")[0], source_files(reference)
+    ignore_their_bytecode()
     try:
-        module = _import_file(paths[0]) if paths else importlib.import_module(source)
+        if paths:
+            return _import_file(paths[0], paths[0].read_bytes())
+        return importlib.import_module(source)
     except (Exception, SystemExit) as error:
         raise InputError(f"{source}: importing it raised {error!r}") from error
+
+
+def callable_in(module: ModuleType, reference: str) -> Callable[..., Any]:
+    source, _, name = reference.rpartition(":")
     found: Callable[..., Any] | None = getattr(module, name, None)
     if not callable(found):
         known = (key for key, value in vars(module).items() if callable(value))
@@ -43,9 +51,5 @@ def load_callable(reference: str) -> Callable[..., Any]:
     return found
 
 
-def call_user_code(reference: str, *arguments: object, **options: object) -> Any:
-    function = load_callable(reference)
-    try:
-        return function(*arguments, **options)
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{reference} raised {error!r}") from error
+def load_callable(reference: str) -> Callable[..., Any]:
+    return callable_in(load_module(reference), reference)

@@ -13,7 +13,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from dnmetis_orch.base.files import cache_dir, write_atomically
+from dnmetis_orch.base.caches import INDEX
+from dnmetis_orch.base.files import write_atomically
 
 CLOCK_TICK_NS = 20_000_000  # twice the longest tick with which Linux stamps files
 _COARSE_TICK_NS = 2_000_000_000
@@ -57,7 +58,7 @@ def has_settled(status: os.stat_result, read_at_ns: int) -> bool:
 
 
 def _entry(kind: str, key: object) -> Path:
-    return cache_dir() / "index" / f"{kind}-{digest_of(key)[:32]}.json"
+    return INDEX.folder / f"{kind}-{digest_of(key)[:32]}.json"
 
 
 def recall(kind: str, key: object) -> Any:
@@ -112,11 +113,24 @@ def seed_hashes(root: str, written: list[tuple[os.stat_result, str]]) -> None:
     )
 
 
+def files_under(root: Path, above: tuple[str, ...] = ()) -> list[str]:
+    """Relative names, sorted, through links to folders too, except back to a folder `above`."""
+    if (real := os.path.realpath(root)) in above:
+        return []
+    names = []
+    for entry in sorted(os.scandir(root), key=lambda entry: entry.name):
+        if entry.is_dir():
+            names += [f"{entry.name}/{name}" for name in files_under(Path(entry), (*above, real))]
+        elif entry.is_file():
+            names.append(entry.name)
+    return names
+
+
 def hash_path(path: Path) -> str:
     """The digest of a file, or of the names and contents of the files under a directory."""
     if not path.is_dir():
         return hash_files(str(path.parent), {path.name: path.stat()}, path.name)[0]
-    found = {str(p.relative_to(path)): p.stat() for p in sorted(path.rglob("*")) if p.is_file()}
+    found = {name: (path / name).stat() for name in files_under(path)}
     return digest_of([list(found), hash_files(str(path), found, "tree")])
 
 

@@ -11,23 +11,6 @@ from pathlib import Path
 from dnmetis_orch.base.errors import InputError
 
 LFS_POINTER = b"version https://git-lfs"
-CACHES = {
-    "om": "converted models",
-    "crops": "decoded images",
-    "index": "file hashes and package descriptions",
-    "shipped": "files that a Ray driver sent",
-}
-
-
-def cache_dir() -> Path:
-    if chosen := os.environ.get("DNMETIS_CACHE"):
-        return Path(chosen).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dnmetis"
-
-
-def disk_usage(folder: Path) -> int:
-    statuses = (path.lstat() for path in folder.rglob("*") if path.is_file())
-    return sum({status.st_ino: status.st_size for status in statuses}.values())
 
 
 def bundled(*parts: str) -> Path:

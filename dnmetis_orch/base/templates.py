@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def _markdown_text(text: object) -> str:
     escaped = re.sub(r"([\\`*\[\]|~#!$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", str(text))
-    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace("\n", "<br>")
+    return re.sub(r"\r\n?|\n", "<br>", escaped.replace("&", "&amp;").replace("<", "&lt;"))
 
 
 def _yaml_value(value: object) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from dnmetis_orch.base.errors import InputError, RunError, some
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.build.convert import Converter, inputs_of
-from dnmetis_orch.build.export import check_compiled
+from dnmetis_orch.build.export import read_record
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.provision.site import Site
 from dnmetis_orch.results import Conversion
@@ -23,13 +23,18 @@ class Artifact:
     doubts: list[str] = field(default_factory=list)  # why a case on it cannot pass
 
 
+def _check_compiled(om: Path) -> tuple[Conversion | None, list[str] | None]:
+    """The file's record and its operator types, as far as each is known."""
+    return read_record(om), None if om.suffix.lower() == ".om2" else read_om(om).op_types
+
+
 def check_subject(case: Case, base: Path) -> None:
     if not case.subject.path.exists():
         raise InputError(f"{case.subject.path}: no such model file")
     if case.needs_conversion:
         inputs_of(case, base)
     elif case.backend.is_acl:
-        check_compiled(case.subject.path)
+        _check_compiled(case.subject.path)
 
 
 def with_subject_files(case: Case, base: Path) -> tuple[Case, list[Path]]:
@@ -69,7 +74,7 @@ def build_baseline(
 
 def _made_elsewhere(om: Path, site: Site, soc: str | None) -> Artifact:
     """With how what went into it differs from what is here."""
-    (record, op_types), notes, doubts = check_compiled(om), [], []
+    (record, op_types), notes, doubts = _check_compiled(om), [], []
     vendors = site.packages.vendors if site.packages else []
     declared = [(vendor.summary.vendor, vendor.summary.digest) for vendor in vendors]
     made_for = record.soc if record else None

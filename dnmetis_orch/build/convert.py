@@ -4,12 +4,14 @@ import platform
 from contextlib import suppress
 from pathlib import Path
 
+from dnmetis_orch.base.caches import CONVERSIONS
 from dnmetis_orch.base.digests import digest_of, hash_file, hash_path
 from dnmetis_orch.base.errors import InputError, RunError, some
-from dnmetis_orch.base.files import cache_dir, remove_tree
+from dnmetis_orch.base.files import remove_tree
 from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.progress import log
+from dnmetis_orch.build.eviction import evict_conversions, mark_used
 from dnmetis_orch.build.export import OM, read_record, write_record
 from dnmetis_orch.cann.atc import run_atc
 from dnmetis_orch.cann.atc_inputs import AtcInputs, atc_inputs
@@ -22,7 +24,7 @@ from dnmetis_orch.scenario.cases import Case
 
 
 def entry_folder(key: str) -> Path:
-    return cache_dir() / "om" / key
+    return CONVERSIONS.folder / key
 
 
 def inputs_of(case: Case, base: Path) -> AtcInputs:
@@ -69,9 +71,9 @@ class Converter:
 
     def convert(self, atc_log: Path, children: Children) -> tuple[Conversion, bool]:
         """The record of `om`, and whether `atc` had to run."""
+        mark_used(entry := self.om.parent)
         if found := self.cached():
             return found, False
-        entry = self.om.parent
         entry.parent.mkdir(parents=True, exist_ok=True)
         with Lock(entry.with_suffix(".lock"), f"converting {self._case.name}") as lock:
             timeout = self._case.subject.convert_timeout
@@ -114,4 +116,5 @@ class Converter:
             (work / "weight").rename(entry / "weight")
         record = self.record.model_copy(update={"files": files})
         write_record(self.om, record)  # last: it is what makes the entry count
+        evict_conversions()
         return record

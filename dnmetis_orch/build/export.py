@@ -1,6 +1,7 @@
 """An `.om` that leaves the cache takes along a record of what went into it."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -8,10 +9,10 @@ from pydantic import ValidationError
 from dnmetis_orch.base.digests import hash_path
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.files import read_if_present, replacing, write_atomically
-from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.results import Conversion
 
 OM = "om"
+MODELS = "models"  # the folder of exports, in the report's
 
 
 def record_path(om: Path) -> Path:
@@ -45,9 +46,14 @@ def read_record(om: Path) -> Conversion | None:
     return record
 
 
-def check_compiled(om: Path) -> tuple[Conversion | None, list[str] | None]:
-    """The file's record and its operator types, as far as each is known."""
-    return read_record(om), None if om.suffix.lower() == ".om2" else read_om(om).op_types
+def exports_in(folder: Path) -> dict[Path, str | None]:
+    """Each `.om` with a record, and the scenario that exported it where the record says."""
+    found = {}
+    for record in folder.glob("*.om.json"):
+        with suppress(ValidationError):
+            conversion = Conversion.model_validate_json(record.read_bytes())
+            found[record.with_suffix("")] = conversion.exported_by
+    return found
 
 
 def withdraw_export(target: Path) -> None:

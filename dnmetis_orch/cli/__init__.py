@@ -1,12 +1,12 @@
 """The command line: arguments in, views out. Each command imports only what it needs."""
 
 import os
-import signal
 import sys
 
 import click
 
 from dnmetis_orch import __version__
+from dnmetis_orch.base import interrupts
 from dnmetis_orch.base.errors import DnmetisError, explain_os_error
 from dnmetis_orch.cli import (
     backend_commands,
@@ -16,6 +16,8 @@ from dnmetis_orch.cli import (
     setup_commands,
 )
 from dnmetis_orch.cli.output import fail, show_progress
+
+_WRITE_REPORTS = ("apply", "run", "bench")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -29,6 +31,8 @@ def cli() -> None:
 
     Example: dnmetis init --example && dnmetis apply quickstart.yaml
     """
+    if click.get_current_context().invoked_subcommand not in _WRITE_REPORTS:
+        interrupts.release()
 
 
 for _module in (scenario_commands, host_commands, peer_commands, backend_commands, setup_commands):
@@ -37,9 +41,7 @@ for _module in (scenario_commands, host_commands, peer_commands, backend_command
 
 
 def main() -> None:
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(stop) == signal.SIG_DFL:  # nohup must keep working
-            signal.signal(stop, signal.default_int_handler)
+    interrupts.catch()
     # click's own handling exits with 1, which here means a missed target.
     try:
         with show_progress():

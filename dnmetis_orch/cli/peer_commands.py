@@ -1,6 +1,8 @@
 """`run` and `bench`: other tools' flags, turned into a scenario and applied."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,6 +75,17 @@ def _prepare(
     return scenario, Settings(out=out, emulate=emulate)
 
 
+@contextmanager
+def _clearing_on_error(name: str, out: str | None) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        from dnmetis_orch.store.stale import clear_results
+
+        clear_results(Path(out or f".dnmetis/{name}/report").expanduser())
+        raise
+
+
 def _split(flags: dict[str, Any]) -> dict[str, Any]:
     return {key: flags.pop(key) for key in ("toolkit", "opp", "save_scenario", "out", "emulate")}
 
@@ -118,9 +131,11 @@ def run(no_speed: bool, **flags: Any) -> int:
     from dnmetis_orch.compat.flags import run_scenario
 
     ours = _split(flags)
-    values = run_scenario(**flags)
-    values["models"][0]["performance"] = not no_speed
-    report = apply_and_show(*_prepare("run", values, **ours))
+    with _clearing_on_error("run", ours["out"]):
+        values = run_scenario(**flags)
+        values["models"][0]["performance"] = not no_speed
+        scenario, settings = _prepare("run", values, **ours)
+    report = apply_and_show(scenario, settings)
     for case in report.cases:
         if "top1" in case.metrics:
             say(f"Predict total jpeg: {case.samples}  Accuracy:  {case.metrics['top1']}")
@@ -172,12 +187,13 @@ def bench(**flags: Any) -> int:
     from dnmetis_orch.compat.summary import summary_path, write_summary
 
     ours = _split(flags)
-    scenario, settings = _prepare("bench", bench_scenario(**flags), **ours)
-    if summary := summary_path(scenario):
-        summary.unlink(missing_ok=True)
+    if flags["output"] and flags["output_dirname"]:
+        summary_path(flags["output"] / flags["output_dirname"]).unlink(missing_ok=True)
+    with _clearing_on_error("bench", ours["out"]):
+        scenario, settings = _prepare("bench", bench_scenario(**flags), **ours)
     report = apply_and_show(scenario, settings)
-    if summary and report.exit_code == 0:
-        (case,) = report.cases
+    if (saved := scenario.models[0].save_outputs) and saved.path and report.exit_code == 0:
+        (case,), summary = report.cases, summary_path(saved.path)
         write_summary(summary, scenario, case, settings.report_folder(scenario) / case.name)
         say(f"summary: {summary}")
     return report.exit_code

@@ -135,12 +135,12 @@ def apply(file: Path, variables: dict[str, str], **flags: Any) -> int:
     Example: dnmetis apply nightly.yaml --var data=/srv/imagenet --out report
     """
     from dnmetis_orch.settings import Settings
-    from dnmetis_orch.store.recorder import clear_stale_report
+    from dnmetis_orch.store.stale import clear_after_load_error
 
     try:
         scenario, settings = _load(file, variables, **flags)
-    except InputError as error:
-        clear_stale_report(file, variables, error, Settings(**flags))
+    except Exception as error:
+        clear_after_load_error(file, variables, error, Settings(**flags))
         raise
     return apply_and_show(scenario, settings).exit_code
 

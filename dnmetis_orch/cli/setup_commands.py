@@ -49,14 +49,15 @@ def cache(clear: bool) -> None:
 
     Example: dnmetis cache --clear
     """
-    from dnmetis_orch.base.files import CACHES, cache_dir, disk_usage, remove_tree
+    from dnmetis_orch.base.caches import CACHES, cache_dir, disk_usage
+    from dnmetis_orch.base.files import remove_tree
 
     say(str(cache_dir()))
-    for name, purpose in CACHES.items():
-        size = disk_usage(cache_dir() / name)
-        if clear:
-            remove_tree(cache_dir() / name)
-        say(f"{size / 1e6:10,.1f} MB  {purpose}{', cleared' * clear}")
+    for each in CACHES:
+        size = disk_usage(entries := each.entries())
+        for entry in entries if clear else ():
+            remove_tree(entry)
+        say(f"{size / 1e6:10,.1f} MB  {each.purpose}{', cleared' * clear}")
 
 
 @click.command()

@@ -185,6 +185,7 @@ def agrees_with_onnx_runtime(subject: Subject) -> None:
         scorer.update_batch(
             RanBatch([Sample("the input", [])], slice(1), 1, batch.inputs, _run(batch))
         )
+    scorer.agreement.finish()
     _require(not scorer.agreement.metrics()["mismatched"], scorer.agreement.describe())
 
 

@@ -11,6 +11,7 @@ from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.compat.config import POLICY, read_config
 from dnmetis_orch.datasets.images import IMAGENET_NORMALIZE
 from dnmetis_orch.datasets.tensor_index import tensor_files_in
+from dnmetis_orch.tensors.spec import at_position
 
 Values = dict[str, Any]
 _DEFAULT_CONFIG = Path("backend_cfg/built-in_config.txt")
@@ -91,7 +92,7 @@ def run_scenario(
     if scored := next(
         (i for i, name in enumerate((outputs or "").split(",")) if "ArgMax" in name), 0
     ):
-        entry["output"] = str(scored)
+        entry["output"] = at_position(scored)
     if on_acl and not _is(model, ".om"):
         entry["atc"] = _atc_for_run(model, size, inputs, outputs, precision)
     return {
@@ -114,7 +115,7 @@ def _bench_inputs(text: str, model: Path) -> dict[str, Any]:
         unrelated = len(paths) > 1 and not set.intersection(
             *({f.stem for f in files} for files in listed)
         )
-        return {str(i): source for i, source in enumerate(listed if unrelated else paths)}
+        return {at_position(i): source for i, source in enumerate(listed if unrelated else paths)}
     if any(path.is_dir() for path in paths):
         raise InputError("--input takes either files or folders, not both")
     names = (
@@ -128,7 +129,8 @@ def _bench_inputs(text: str, model: Path) -> dict[str, Any]:
     if spare:
         raise InputError(f"--input has {len(paths)} files, which {len(names)} inputs cannot share")
     return {
-        str(i): paths[start : start + each] for i, start in enumerate(range(0, len(paths), each))
+        at_position(i): paths[start : start + each]
+        for i, start in enumerate(range(0, len(paths), each))
     }
 
 

@@ -15,9 +15,8 @@ from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.tensors.spec import Array
 
 
-def summary_path(scenario: Scenario) -> Path | None:
-    saved = scenario.models[0].save_outputs
-    return Path(f"{saved.path}_summary.json") if saved else None
+def summary_path(outputs: Path) -> Path:
+    return Path(f"{outputs}_summary.json")
 
 
 def _statistics(milliseconds: Array) -> dict[str, float]:

@@ -12,12 +12,11 @@ from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from itertools import islice
 from math import prod
-from pathlib import Path
 
 import numpy as np
 
-from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.base.files import cache_dir, unique_name
+from dnmetis_orch.base.caches import CROPS
+from dnmetis_orch.base.files import unique_name
 from dnmetis_orch.tensors.spec import Array, Shape
 
 # Takes a crop with its position in the dataset, in any order and from any thread.
@@ -27,18 +26,10 @@ Decode = Callable[[Store | None], Generator[Array, None, None]]
 _ABANDONED_AFTER_SECONDS = 3600
 
 
-def _limit_bytes() -> int:
-    text = os.environ.get("DNMETIS_CROP_CACHE_GB", "16")
-    try:
-        return int(float(text) * 1e9)
-    except (ValueError, OverflowError):
-        raise InputError(f'DNMETIS_CROP_CACHE_GB must be a number, not "{text}"') from None
-
-
-def _make_room(folder: Path, keep_bytes: int) -> None:
+def _make_room(keep_bytes: int) -> None:
     used = 0
     entries = sorted(
-        ((path.stat(), path) for path in folder.iterdir()), key=lambda e: -e[0].st_mtime
+        ((path.stat(), path) for path in CROPS.entries()), key=lambda e: -e[0].st_mtime
     )
     for status, path in entries:
         being_written = (
@@ -63,9 +54,10 @@ def _checksum(crop: Array) -> int:
 class CropCache:
     """An entry is each crop's checksum, then the crops."""
 
-    def __init__(self, key: str, count: int, shape: Shape) -> None:
-        self._path = cache_dir() / "crops" / f"{key}.u8"
-        self._count, self._shape = count, shape
+    def __init__(self, key: str, count: int, shape: Shape, *, flush: bool = False) -> None:
+        """With `flush`, a new entry goes to the disk at once, and not during the timings."""
+        self._path = CROPS.folder / f"{key}.u8"
+        self._count, self._shape, self._flush = count, shape, flush
         self._size = count * (4 + prod(shape))
 
     def through(self, decode: Decode) -> Generator[Array, None, None]:
@@ -90,10 +82,10 @@ class CropCache:
     def _store(self, decode: Decode) -> Generator[Array, None, None]:
         unfinished = self._path.with_name(f"{unique_name()}.tmp")
         file = None
-        if self._size <= _limit_bytes():
+        if self._size <= CROPS.limit_bytes():
             with suppress(OSError):  # a cache that cannot be written only costs time
                 unfinished.parent.mkdir(parents=True, exist_ok=True)
-                _make_room(unfinished.parent, _limit_bytes() - self._size)
+                _make_room(CROPS.limit_bytes() - self._size)
                 # The run's outputs and its report may need the same disk.
                 if 2 * self._size <= shutil.disk_usage(unfinished.parent).free:
                     file = unfinished.open("wb", buffering=0)
@@ -116,6 +108,8 @@ class CropCache:
                 yield from decode(store)
                 with suppress(OSError):
                     if sum(written) + file.write(checksums.data.cast("B")) == self._size:
+                        if self._flush:
+                            os.fdatasync(file.fileno())
                         unfinished.replace(self._path)
         finally:
             unfinished.unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dnmetis_orch.base.errors import RunError
 from dnmetis_orch.base.fields import Count, Section
 from dnmetis_orch.tensors.spec import Array, Shape, TensorSpec
 
@@ -31,6 +32,9 @@ class Index:
     generated: bool = False  # its inputs stand for no real sample
     misread: str | None = None  # why the annotations cannot be the ones that were meant
     notes: Sequence[str] = ()
+    file_digests: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each of `sources`
+    before_limit: int | None = None  # how many samples there are, without `limit`
+    class_folders: int | None = None  # where a label is a folder's place among these
 
     def samples(self, inputs: Iterable[list[Array]]) -> Generator[Sample, None, None]:
         annotations = self.annotations or [None] * len(self.names)
@@ -54,6 +58,8 @@ class Intake(NamedTuple):
 
     specs: list[TensorSpec]
     image_format: str | None = None  # of a first input that takes raw pixels
+    rows: int = 1  # samples in the first request
+    is_timed: bool = False
 
 
 def _shapes(sample: Sample) -> list[Shape]:
@@ -72,6 +78,7 @@ class Feed(NamedTuple):
     shapes: Callable[[Sample], list[Shape]] = _shapes
     write: Callable[[Sample, list[Array]], None] = _copy
     notes: Sequence[str] = ()
+    files_read: Callable[[], dict[str, str]] = dict  # by the user's code; asked after the last
 
 
 class Dataset(Section):
@@ -79,6 +86,8 @@ class Dataset(Section):
 
     limit: Count | None = None
     """Use only the first samples."""
+    samples: Count | None = None
+    """How many samples it must have, with or without `limit`. Any other number is an error."""
 
     def index(self, base: Path) -> Index:
         """`base` is the scenario's folder."""
@@ -103,6 +112,12 @@ class Dataset(Section):
     def picture(self, name: str) -> Path | None:
         """An image that shows a sample in the report."""
         return None
+
+
+def require_unchanged(path: str | Path, found: str, indexed: str) -> None:
+    """A report names its data by the index's digest, and so does the cache of crops."""
+    if found != indexed:
+        raise RunError(f"{path}: changed after the run began; run again")
 
 
 def stem_of(name: str) -> str:

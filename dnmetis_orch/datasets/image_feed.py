@@ -1,6 +1,5 @@
 """Images as a model's input: decoded on every core, cached, and finished by lookup table."""
 
-import ctypes
 import os
 from collections import deque
 from collections.abc import Generator
@@ -10,34 +9,38 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from xxhash import xxh3_128
 
-from dnmetis_orch.base.callables import call_user_code
-from dnmetis_orch.base.digests import digest_of, usable_cores
+from dnmetis_orch.base.digests import digest_of, hash_file, usable_cores
 from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.hook import Hook
 from dnmetis_orch.datasets.crop_cache import CropCache, Store
-from dnmetis_orch.datasets.dataset import Feed, Index, Intake, Sample
+from dnmetis_orch.datasets.dataset import Feed, Index, Intake, Sample, require_unchanged
 from dnmetis_orch.datasets.images import ImageDataset
 from dnmetis_orch.datasets.lookup import Lookup
 from dnmetis_orch.datasets.pixels import Cropper, crop_size, library_version
 from dnmetis_orch.tensors.arrays import fitted
-from dnmetis_orch.tensors.spec import Array, Shape, TensorSpec, by_input
+from dnmetis_orch.tensors.spec import Array, Shape, TensorSpec, at_position, by_input
 
-_CROP_FORMAT = 2
+_CROP_FORMAT = 3
 _MOST_THREADS = 32
 
 
-def _keep_freed_memory() -> None:
-    """glibc would hand each image's buffers back to the kernel, and fault them in for the next."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt(trim_threshold, 32 << 20)
-        mallopt(mmap_threshold, 16 << 20)
+def _settle_the_allocator() -> None:
+    """glibc raises its thresholds to the largest block yet freed, up to 32 MiB.
+
+    Decoding would move them, and so change the timings that follow, only where the cache missed.
+    At their highest they cannot move, and each image's buffers are also kept for the next.
+    """
+    np.empty((32 << 20) - (64 << 10), np.uint8)
 
 
 def _decoded(
-    dataset: ImageDataset, names: list[str], store: Store | None
+    dataset: ImageDataset, index: Index, first: int, store: Store | None
 ) -> Generator[Array, None, None]:
+    """Decodes nothing past the `first` images until those are taken: their execute is timed."""
     crop, root = Cropper(dataset), str(dataset.path)
+    names, digests = index.names, index.file_digests["images"]
     threads = min(usable_cores(), _MOST_THREADS)
     longest = _MOST_THREADS // threads  # images for each hand-over; bounds those in flight
     pending: deque[Future[list[Array]]] = deque()
@@ -45,36 +48,38 @@ def _decoded(
     def decode_run(start: int, stop: int) -> list[Array]:
         crops = []
         for position in range(start, stop):
-            crops.append(crop(os.path.join(root, names[position])))
+            crops.append(crop(os.path.join(root, names[position]), digests[position]))
             if store:
                 store(position, crops[-1])
         return crops
 
-    _keep_freed_memory()
     # At a lower priority, so that they never push aside the thread that feeds the device.
     pool = ThreadPoolExecutor(threads, initializer=os.nice, initargs=(5,))
     try:
-        start = 0
-        while left := len(names) - start:
-            # Shorter towards the end, so that the threads finish together.
-            stop = start + max(1, min(longest, left // (2 * threads)))
-            pending.append(pool.submit(decode_run, start, stop))
-            start = stop
-            if len(pending) > 2 * threads:
+        for start, end in ((0, min(first, len(names))), (first, len(names))):
+            while (left := end - start) > 0:
+                # Shorter towards the end, so that the threads finish together.
+                stop = start + max(1, min(longest, left // (2 * threads)))
+                pending.append(pool.submit(decode_run, start, stop))
+                start = stop
+                if len(pending) > 2 * threads:
+                    yield from pending.popleft().result()
+            while pending:
                 yield from pending.popleft().result()
-        while pending:
-            yield from pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+        crop.close()
 
 
-def _crops(dataset: ImageDataset, index: Index) -> Generator[Array, None, None]:
-    decode = partial(_decoded, dataset, index.names)
+def _crops(dataset: ImageDataset, index: Index, intake: Intake) -> Generator[Array, None, None]:
+    _settle_the_allocator()
+    decode = partial(_decoded, dataset, index, intake.rows)
     if (size := crop_size(dataset)) is None:
         return decode(None)
     steps = [step.model_dump() for step in dataset.preprocess if not step.normalize]
     key = digest_of([_CROP_FORMAT, index.contents, steps, dataset.color, library_version(dataset)])
-    return CropCache(key, len(index.names), (*size, dataset.channels)).through(decode)
+    cache = CropCache(key, len(index.names), (*size, dataset.channels), flush=intake.is_timed)
+    return cache.through(decode)
 
 
 def _input_shape(path: Path, crop: Shape, spec: TensorSpec, planar: bool) -> Shape:
@@ -89,21 +94,30 @@ def _input_shape(path: Path, crop: Shape, spec: TensorSpec, planar: bool) -> Sha
     raise InputError(f"{path} becomes {list(shape)}, but the input is {spec}; {fix}")
 
 
-def _called(call: str, path: Path, specs: list[TensorSpec]) -> list[Array]:
+def _feed_by_call(call: str, root: Path, index: Index, specs: list[TensorSpec]) -> Feed:
     """The user's own preprocessing: a path in; an array, or arrays by input name, out."""
-    try:
-        result = call_user_code(call, path)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    arrays = result if isinstance(result, dict) else {"0": result}
-    pairs = zip(by_input(list(arrays), specs), specs, strict=True)
-    return [fitted(np.asarray(arrays[key]), spec, f"{call} on {path}") for key, spec in pairs]
+    hook = Hook(call)
+
+    def inputs_of(name: str, digest: str) -> list[Array]:
+        require_unchanged(path := root / name, hash_file(path, xxh3_128), digest)
+        try:
+            result = hook(path)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+        arrays = result if isinstance(result, dict) else {at_position(0): result}
+        pairs = zip(by_input(list(arrays), specs), specs, strict=True)
+        return [fitted(np.asarray(arrays[key]), spec, f"{call} on {path}") for key, spec in pairs]
+
+    return Feed(
+        index.samples(map(inputs_of, index.names, index.file_digests["images"])),
+        files_read=lambda: hook.files_read(root / name for name in index.names),
+    )
 
 
 def feed_images(dataset: ImageDataset, index: Index, intake: Intake) -> Feed:
-    specs, aipp = intake
-    if call := dataset.call:
-        return Feed(index.samples(_called(call, dataset.path / n, specs) for n in index.names))
+    specs, aipp = intake.specs, intake.image_format
+    if dataset.call:
+        return _feed_by_call(dataset.call, dataset.path, index, specs)
     if len(specs) != 1:
         raise InputError(
             f"images feed one input, but the model has {len(specs)}; use tensors, or a call step"
@@ -127,7 +141,7 @@ def feed_images(dataset: ImageDataset, index: Index, intake: Intake) -> Feed:
     fitting: dict[Shape, list[Shape]] = {}
 
     def samples() -> Generator[Sample, None, None]:
-        with closing(_crops(dataset, index)) as crops:
+        with closing(_crops(dataset, index, intake)) as crops:
             yield from index.samples([crop] for crop in crops)
 
     def shapes(sample: Sample) -> list[Shape]:

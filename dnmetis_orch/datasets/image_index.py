@@ -19,6 +19,7 @@ _IMAGES = (
     *(".webp", ".tif", ".tiff", ".gif", ".ppm", ".pgm"),
 )
 _NOT_SAMPLES = (".txt", ".md", ".json", ".csv", ".xml", ".yaml", ".db", ".ini", "license", "readme")
+_NOT_STEPS = {"path", "labels", "limit", "samples", "dtype"}
 
 
 def images_under(root: Path) -> list[str]:
@@ -67,12 +68,19 @@ def _image_finder(root: Path, images: list[str]) -> Callable[[str], str | None]:
     return find
 
 
-def _folder_labels(root: Path, names: list[str]) -> list[int]:
+def _folder_labels(root: Path, names: list[str]) -> tuple[list[int], int | None, list[str]]:
+    """With the number of folders, if their order gives the labels; and notes."""
     classes = sorted(p.name for p in root.iterdir() if p.is_dir() and is_visible(p.name))
     # Folders named 0, 1, ... 10 are the labels themselves; sorted as text, 10 would be class 2.
     numbered = all(name.isdecimal() for name in classes)
     numbers = {name: int(name) if numbered else i for i, name in enumerate(classes)}
-    return [numbers[name.partition("/")[0]] for name in names]
+    folders = [name.partition("/")[0] for name in names]
+    notes = []
+    if empty := sorted(set(classes) - set(folders)):
+        notes.append(
+            f"{root}: {len(empty)} of {len(classes)} class folders are empty: {some(empty)}"
+        )
+    return [numbers[folder] for folder in folders], None if numbered else len(classes), notes
 
 
 def _lone_class(root: Path, names: list[str]) -> tuple[list[str], str | None]:
@@ -92,7 +100,7 @@ def index_images(spec: ImageDataset, base: Path) -> Index:
     if not spec.path.is_dir():
         raise InputError(f"{spec.path}: no such folder of images")
     labels: list[int] | None = None
-    misread = None
+    misread = class_folders = None
     notes: list[str] = []
     if label_file := _label_file(spec, base):
         images = images_under(spec.path)
@@ -111,20 +119,30 @@ def index_images(spec: ImageDataset, base: Path) -> Index:
                 f"{spec.path}: {some(loose, 2)} is in no class folder; move it, or give labels"
             )
         if names and not loose:
-            labels = _folder_labels(spec.path, names)
-            notes, misread = _lone_class(spec.path, names)
+            labels, class_folders, notes = _folder_labels(spec.path, names)
+            lone, misread = _lone_class(spec.path, names)
+            notes += lone
     if not names:
         raise InputError(f"{spec.path}: holds no images")
-    names, labels = names[: spec.limit], labels and labels[: spec.limit]
+    count, names, labels = len(names), names[: spec.limit], labels and labels[: spec.limit]
     root = str(spec.path)
     hashes = hash_files(
         root, {name: os.stat(os.path.join(root, name)) for name in names}, spec.limit, xxh3_128
     )
-    steps = spec.model_dump(exclude={"path", "labels", "limit", "dtype"}, exclude_defaults=True)
+    steps = spec.model_dump(exclude=_NOT_STEPS, exclude_defaults=True)
     for script in spec.files():
         steps["preprocess"] = [hash_path(script), str(spec.call).rpartition(":")[2]]
     contents = digest_of(hashes)
     digest = digest_of([contents, labels, steps])
     return Index(
-        names, labels, digest, contents, names_are_files=True, misread=misread, notes=notes
+        names,
+        labels,
+        digest,
+        contents,
+        names_are_files=True,
+        misread=misread,
+        notes=notes,
+        file_digests={"images": hashes},
+        before_limit=count,
+        class_folders=class_folders,
     )

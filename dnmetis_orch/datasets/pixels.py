@@ -5,8 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_128
 
 from dnmetis_orch.base.errors import InputError, explain_os_error
+from dnmetis_orch.datasets.dataset import require_unchanged
 from dnmetis_orch.datasets.images import ImageDataset, Letterbox, Resize
 from dnmetis_orch.tensors.spec import Array
 
@@ -43,6 +45,9 @@ class _Pillow:
     def in_channel_order(self, pixels: Array) -> Array:
         return pixels[..., ::-1] if self._reversed else pixels
 
+    def close(self) -> None:
+        pass
+
 
 class _OpenCv:
     """As DNMetis uses it: EXIF orientation applied, crop offsets rounded down."""
@@ -50,6 +55,7 @@ class _OpenCv:
     def __init__(self, color: str) -> None:
         import cv2
 
+        self._threads = cv2.getNumThreads()
         cv2.setNumThreads(0)  # images are already spread over the cores
         self._cv, self._mode = cv2, cv2.IMREAD_GRAYSCALE if color == "gray" else cv2.IMREAD_COLOR
         self._reversed = color == "rgb"
@@ -82,6 +88,10 @@ class _OpenCv:
     def in_channel_order(self, pixels: Array) -> Array:
         return self._cv.cvtColor(pixels, self._cv.COLOR_BGR2RGB) if self._reversed else pixels
 
+    def close(self) -> None:
+        """A backend that uses OpenCV must find it the same whether or not anything was decoded."""
+        self._cv.setNumThreads(self._threads)
+
 
 def _resized(step: Resize, size: Size) -> Size:
     if step.shorter is None:
@@ -110,13 +120,14 @@ class Cropper:
         self._spec = spec
         self._library = (_Pillow if spec.library == "pillow" else _OpenCv)(spec.color)
 
-    def __call__(self, path: str) -> Array:
+    def __call__(self, path: str, digest: str) -> Array:
         library = self._library
         try:
             with open(path, "rb", buffering=0) as file:
                 raw = file.read()
         except OSError as error:
             raise InputError(explain_os_error(error)) from None
+        require_unchanged(path, xxh3_128(raw).hexdigest(), digest)
         try:
             image = library.decode(raw)
         except Exception as error:  # decoders raise all sorts
@@ -134,6 +145,9 @@ class Cropper:
         return np.ascontiguousarray(
             library.in_channel_order(pixels) if pixels.ndim == 3 else pixels[..., None]
         )
+
+    def close(self) -> None:
+        self._library.close()
 
     def _letterbox(self, image: Any, step: Letterbox) -> Array:
         height, width = self._library.size(image)

@@ -1,14 +1,16 @@
 """Reading each sample of a tensors dataset."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
 from math import prod
 from pathlib import Path
 
 import numpy as np
+from xxhash import xxh3_128
 
+from dnmetis_orch.base.digests import hash_path
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.datasets.dataset import Index, Sample
+from dnmetis_orch.datasets.dataset import Index, Sample, require_unchanged
 from dnmetis_orch.tensors.arrays import fitted, read_npy
 from dnmetis_orch.tensors.spec import ANY_RANK, Array, TensorSpec, by_input, is_float
 
@@ -34,8 +36,7 @@ def _likely_cause(size: int, spec: TensorSpec) -> str:
     return ", ".join(causes) or "it was probably made for another input size"
 
 
-def _read_bin(path: Path, spec: TensorSpec) -> Array:
-    raw = path.read_bytes()
+def _read_bin(path: Path, raw: bytes, spec: TensorSpec) -> Array:
     if spec.shape == ANY_RANK or spec.shape.count(-1) > 1:
         raise InputError(
             f"{path}: a .bin has no shape, and the input is {spec}; give the model shapes"
@@ -53,31 +54,35 @@ def _read_bin(path: Path, spec: TensorSpec) -> Array:
     return np.frombuffer(raw, spec.dtype).reshape(spec.shape)
 
 
-def _from_files(paths: list[Path], spec: TensorSpec) -> Iterator[Array]:
-    for path in paths:
-        yield (
-            fitted(read_npy(path), spec, path)
-            if path.suffix.lower() == ".npy"
-            else _read_bin(path, spec)
-        )
+def _from_files(paths: list[Path], digests: Sequence[str], spec: TensorSpec) -> Iterator[Array]:
+    for path, digest in zip(paths, digests, strict=True):
+        raw = path.read_bytes()
+        require_unchanged(path, xxh3_128(raw).hexdigest(), digest)
+        if path.suffix.lower() == ".npy":
+            yield fitted(read_npy(path, contents=raw), spec, path)
+        else:
+            yield _read_bin(path, raw, spec)
 
 
-def _from_stack(path: Path, spec: TensorSpec) -> Iterator[Array]:
+def _from_stack(path: Path, digest: str, spec: TensorSpec) -> Iterator[Array]:
     stack = read_npy(path, mapped=True)
     step = max(1, (16 << 20) * len(stack) // max(stack.nbytes, 1))
     for start in range(0, len(stack), step):
         # Mapped afresh for each part, so that pages already read do not stay in memory.
-        part = read_npy(path, mapped=True)[start : start + step]
+        part = np.array(read_npy(path, mapped=True)[start : start + step])
+        require_unchanged(path, hash_path(path), digest)
         for offset in range(len(part)):
-            yield fitted(np.array(part[offset]), spec, f"{path}[{start + offset}]")
+            yield fitted(np.asarray(part[offset]), spec, f"{path}[{start + offset}]")
 
 
 def tensor_samples(index: Index, specs: list[TensorSpec]) -> Generator[Sample, None, None]:
-    sources = [index.sources[key] for key in by_input(list(index.sources), specs)]
-    streams = [
-        _from_files(source, spec) if isinstance(source, list) else _from_stack(source, spec)
-        for source, spec in zip(sources, specs, strict=True)
-    ]
+    streams = []
+    for key, spec in zip(by_input(list(index.sources), specs), specs, strict=True):
+        source, digests = index.sources[key], index.file_digests[key]
+        if isinstance(source, list):
+            streams.append(_from_files(source, digests, spec))
+        else:
+            streams.append(_from_stack(source, digests[0], spec))
     return index.samples(map(list, islice(zip(*streams, strict=True), len(index.names))))
 
 

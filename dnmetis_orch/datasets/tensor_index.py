@@ -12,6 +12,7 @@ from dnmetis_orch.datasets.dataset import Index, is_visible, stem_of
 from dnmetis_orch.datasets.labels import read_labels
 from dnmetis_orch.datasets.tensors import TensorDataset
 from dnmetis_orch.tensors.arrays import read_npy
+from dnmetis_orch.tensors.spec import POSITION
 
 _TENSORS = (".npy", ".bin")
 
@@ -100,7 +101,7 @@ def _tensor_labels(path: Path, names: list[str]) -> tuple[list[int], list[str]]:
 def index_tensors(spec: TensorDataset) -> Index:
     names, sources = _pair_inputs(spec)
     labels, notes = _tensor_labels(spec.labels, names) if spec.labels else (None, [])
-    names, labels = names[: spec.limit], labels and labels[: spec.limit]
+    count, names, labels = len(names), names[: spec.limit], labels and labels[: spec.limit]
     sources = {key: s[: spec.limit] if isinstance(s, list) else s for key, s in sources.items()}
     hashes = {
         key: hash_files("/", {str(p): p.stat() for p in s}, [str(s[0]), len(s)], xxh3_128)
@@ -108,5 +109,15 @@ def index_tensors(spec: TensorDataset) -> Index:
         else hash_path(s)
         for key, s in sources.items()
     }
-    digest = digest_of([digest_of([hashes, len(names)]), labels])
-    return Index(names, labels, digest, sources=sources, notes=notes)
+    by_key = {key.removeprefix(POSITION): found for key, found in hashes.items()}
+    digest = digest_of([digest_of([by_key, len(names)]), labels])
+    digests = {key: [found] if isinstance(found, str) else found for key, found in hashes.items()}
+    return Index(
+        names,
+        labels,
+        digest,
+        sources=sources,
+        notes=notes,
+        file_digests=digests,
+        before_limit=count,
+    )

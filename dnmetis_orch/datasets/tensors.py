@@ -17,7 +17,7 @@ class TensorDataset(Dataset):
         dict[str, Annotated[list[FilePath], Field(min_length=1), one_or_more(Path | list[Path])]],
         Field(min_length=1),
     ]
-    """By input name (or position, from 0): a folder of `.npy` or `.bin` files, one stacked
+    """By input name (or position, from `"#0"`): a folder of `.npy` or `.bin` files, one stacked
     `.npy`, or a list of files."""
     stacked: bool = True
     """A lone `.npy` file holds all the samples along its first axis, not just one."""

@@ -3,19 +3,10 @@
 import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from typing import Literal, NamedTuple
 
-from dnmetis_orch.measurements import Baseline, Counts, Measurement, Rounds, Rule
-from dnmetis_orch.results import Comparison, TargetResult, Verdict
-
-_SAMPLE_ON = "raise performance.max_seconds"
-
-
-class Ruling(NamedTuple):
-    status: Literal[Verdict, "skipped"]
-    message: str
-    improved: bool = False
-    worse_by: float | None = None
+from dnmetis_orch.judge.ruling import SAMPLE_ON, Ruling
+from dnmetis_orch.measurements import Baseline, Counts, Measurement, Rounds, Rule, split_scope
+from dnmetis_orch.results import Comparison, TargetResult
 
 
 def _texts(value: float) -> Iterator[str]:
@@ -54,68 +45,105 @@ def _judge_bound(rule: Rule, ours: Measurement) -> Ruling:
     if evidence and evidence.quantile is not None:
         from dnmetis_orch.judge.speed import judge_percentile
 
-        return Ruling(*judge_percentile(rule, evidence, evidence.quantile))
+        return judge_percentile(rule, evidence, evidence.quantile)
     holds = value >= limit if rule.kind == "min" else value <= limit
     shown = f"{beside(100 * value, 100 * limit)}%" if ours.as_percentage else beside(value, limit)
     return Ruling("passed" if holds else "failed", shown)
 
 
+def _like_for_like(ours: Measurement, baseline: Baseline) -> float:
+    earlier = ours.by_first_method if baseline.by_first_method else None
+    return ours.value if earlier is None else earlier
+
+
+def _counterpart(ours: Measurement, baseline: Baseline) -> Measurement | None:
+    found = (m for m in baseline.measurements if m.name == ours.name and math.isfinite(m.value))
+    return next(found, None)
+
+
 def compare(ours: Measurement, baseline: Baseline) -> Comparison | str:
     """Or why the two cannot be compared."""
-    found = (m for m in baseline.measurements if m.name == ours.name and math.isfinite(m.value))
-    if (theirs := next(found, None)) is None:
+    if (theirs := _counterpart(ours, baseline)) is None:
         return baseline.unusable or f"the baseline has no {ours.name}"
-    if ours.conditions and theirs.conditions and ours.conditions.digest != theirs.conditions.digest:
-        return f"{baseline.name} was measured with {ours.conditions.otherwise}"
+    our_digests = {condition.key: condition.digest for condition in ours.conditions}
+    for key, digest, otherwise in theirs.conditions:
+        if our_digests.get(key, digest) != digest:
+            return f"{baseline.name} was measured with {otherwise}"
     interval = None
-    if (
-        baseline.in_turns
-        and isinstance(ours.evidence, Rounds)
-        and isinstance(theirs.evidence, Rounds)
-    ):
-        from dnmetis_orch.judge.speed import interval_of_ratio
+    if isinstance(ours.evidence, Rounds):
+        from dnmetis_orch.judge import speed
 
-        interval = interval_of_ratio(ours.evidence, theirs.evidence)
-    has_ratio = theirs.value and math.isfinite(ours.value / theirs.value)
-    ratio = ours.value / theirs.value if has_ratio else None
-    return Comparison(baseline=theirs.value, ratio=ratio, interval=interval)
+        if not baseline.in_turns:
+            interval = speed.interval_against_pinned(ours, theirs)
+        elif isinstance(theirs.evidence, Rounds):
+            interval = speed.interval_in_turns(ours.evidence, theirs.evidence)
+    value = _like_for_like(ours, baseline)
+    has_ratio = theirs.value and math.isfinite(value / theirs.value)
+    return Comparison(
+        baseline=theirs.value,
+        ratio=value / theirs.value if has_ratio else None,
+        interval=interval if interval and math.isfinite(interval[1]) else None,
+    )
+
+
+def _judge_timed_change(
+    rule: Rule, ours: Measurement, baseline: Baseline, comparison: Comparison, by_value: Ruling
+) -> Ruling:
+    """Passes if all of the ratio's interval is within the allowance, and fails if none of it is."""
+    from dnmetis_orch.judge.speed import too_little_of_the_tail
+
+    theirs = _counterpart(ours, baseline)
+    assert theirs and isinstance(ours.evidence, Rounds)
+    message, worse_by = by_value.message.removesuffix(", improved"), by_value.worse_by
+    advice = SAMPLE_ON if baseline.in_turns else f"{SAMPLE_ON}, or pin a baseline with more runs"
+
+    def unsettled(why: str) -> Ruling:
+        return Ruling("inconclusive", f"{message}, {why}; {advice}", False, worse_by, True)
+
+    if comparison.interval is None:
+        return unsettled("on too few runs to tell")
+    low, high = comparison.interval
+    message += f" ({low - 1:+.2%} to {high - 1:+.2%})"
+    sign = 1 if rule.figure.better == "lower" else -1
+    least, most = sorted((sign * (low - 1), sign * (high - 1)))
+    if least > rule.limit:
+        return Ruling("failed", message, worse_by=worse_by)
+    if shortage := too_little_of_the_tail(ours.evidence):
+        return shortage._replace(message=f"{message}, but {shortage.message}", worse_by=worse_by)
+    has_only_a_value = not baseline.in_turns and theirs.interval is None
+    if most > rule.limit and not (has_only_a_value and by_value.status == "passed"):
+        return unsettled("which spans the allowance")
+    return Ruling("passed", f"{message}, improved" if most < 0 else message, most < 0, worse_by)
 
 
 def _judge_regression(rule: Rule, ours: Measurement, baseline: Baseline) -> Ruling:
     """One-sided: only a change in the metric's bad direction counts."""
     if isinstance(comparison := compare(ours, baseline), str):
         return Ruling("inconclusive", comparison)
-    sign = 1 if rule.figure.better == "lower" else -1
-    message, worse_by = against(ours.value, comparison.baseline), None
+    value, sign = _like_for_like(ours, baseline), 1 if rule.figure.better == "lower" else -1
+    message, worse_by = against(value, comparison.baseline), None
     if isinstance(ours.evidence, Counts):
         message = f"{ours.evidence.hits}/{ours.evidence.total}: {message}"
     if comparison.ratio is not None:
-        change = (ours.value - comparison.baseline) / abs(comparison.baseline)
+        change = (value - comparison.baseline) / abs(comparison.baseline)
         message, worse_by = f"{message}, {change:+.2%}", sign * change
 
-    # The least and the most that it may be worse by, against what is allowed.
-    least: Fraction | float
-    most: Fraction | float
-    if not (baseline.in_turns and isinstance(ours.evidence, Rounds)):
-        theirs = Fraction(str(comparison.baseline))
-        least = most = sign * (Fraction(str(ours.value)) - theirs)
-        allowed: Fraction | float = Fraction(str(rule.limit)) * abs(theirs)
-    elif comparison.interval is None:
-        message += f", on too few runs to tell; {_SAMPLE_ON}"
-        return Ruling("inconclusive", message, worse_by=worse_by)
+    theirs = Fraction(str(comparison.baseline))
+    worse = sign * (Fraction(str(value)) - theirs)
+    if worse > Fraction(str(rule.limit)) * abs(theirs):
+        ruling = Ruling("failed", message, worse_by=worse_by)
     else:
-        low, high = comparison.interval
-        message += f" ({low - 1:+.2%} to {high - 1:+.2%})"
-        (least, most), allowed = sorted((sign * (low - 1), sign * (high - 1))), rule.limit
-    if least > allowed:
-        return Ruling("failed", message, worse_by=worse_by)
-    if most > allowed:
-        message += f", which spans the allowance; {_SAMPLE_ON}"
-        return Ruling("inconclusive", message, worse_by=worse_by)
-    return Ruling("passed", f"{message}, improved" if most < 0 else message, most < 0, worse_by)
+        ruling = Ruling(
+            "passed", f"{message}, improved" if worse < 0 else message, worse < 0, worse_by
+        )
+    if isinstance(ours.evidence, Rounds):
+        return _judge_timed_change(rule, ours, baseline, comparison, ruling)
+    return ruling
 
 
 def _judge_rule(rule: Rule, ours: Measurement | None, baseline: Baseline) -> Ruling:
+    if ours is None and (scope := split_scope(rule.metric)[1]) and rule.figure.scoped_by == "shape":
+        return Ruling("inconclusive", f"no batch that was timed has the shape {scope}")
     if ours is None:
         return Ruling("inconclusive", "this backend or device does not report it")
     if ours.defect:
@@ -131,6 +159,33 @@ def _judge_rule(rule: Rule, ours: Measurement | None, baseline: Baseline) -> Rul
     return ruling
 
 
+def _unproven_outputs(checks: list[tuple[Rule, Measurement]], baseline: Baseline) -> list[str]:
+    """Those that could be all zeros, and pass every one of these checks."""
+    survives: dict[str, bool] = {}
+    for rule, ours in checks:
+        for output, value in ours.if_zeros:
+            dead = ours._replace(value=value, by_first_method=None)
+            passes = _judge_rule(rule, dead, baseline).status != "failed"
+            survives[output] = survives.get(output, True) and passes
+    return [output for output, is_unproven in survives.items() if is_unproven]
+
+
+def is_settled(rules: Iterable[Rule], measurements: Iterable[Measurement], live: Baseline) -> bool:
+    """Whether more timed runs could add nothing to the verdicts."""
+    from dnmetis_orch.judge.speed import is_precise
+
+    by_name = {measurement.name: measurement for measurement in measurements}
+    for rule in rules:
+        if (ours := by_name.get(rule.metric)) is None:
+            continue
+        if rule.kind == "max_regression" and not live.in_turns:
+            if not is_precise(rule, ours):
+                return False
+        elif _judge_rule(rule, ours, live).needs_more_runs:
+            return False
+    return True
+
+
 def judge(
     rules: Iterable[Rule],
     measurements: Iterable[Measurement],
@@ -139,17 +194,27 @@ def judge(
 ) -> list[TargetResult]:
     """`on_speed` stands for the verdict on every speed target, in a run that cannot judge them."""
     by_name, results = {measurement.name: measurement for measurement in measurements}, []
-    for rule in rules:
-        ours = by_name.get(rule.metric)
+    paired = [(rule, by_name.get(rule.metric)) for rule in rules]
+    unproven = _unproven_outputs([(rule, ours) for rule, ours in paired if ours], baseline)
+    for rule, ours in paired:
         ruling = on_speed if on_speed and rule.figure.speed else _judge_rule(rule, ours, baseline)
-        value = ours.value if ours and math.isfinite(ours.value) else None
+        blind_to = [output for output, _ in ours.if_zeros if output in unproven] if ours else []
+        if ruling.status == "passed" and blind_to:
+            ruling = Ruling(
+                "inconclusive",
+                f'{ruling.message}, but a kernel that wrote only zeros to "{blind_to[0]}" would '
+                "pass too; tighten the tolerance or the target, or use other inputs",
+            )
         results.append(
             TargetResult(
                 metric=rule.metric,
                 rule=rule.kind,
                 limit=rule.limit,
-                value=value,
-                **ruling._asdict(),
+                value=ours.value if ours and math.isfinite(ours.value) else None,
+                status=ruling.status,
+                message=ruling.message,
+                improved=ruling.improved,
+                worse_by=ruling.worse_by,
             )
         )
     return results

@@ -1,20 +1,21 @@
 """`top1` and `top5`, and `predictions.csv`."""
 
-import csv
 import heapq
-import re
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 
 from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.csv_file import write_csv
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.datasets.dataset import Dataset, Index
-from dnmetis_orch.measurements import Counts, Figure, Measurement, Readings
+from dnmetis_orch.measurements import WARNING, Counts, Figure, Measurement, Readings
 from dnmetis_orch.metrics.metric import Metric, RanBatch, Scorer, Scoring
 from dnmetis_orch.metrics.user import UserMetric, labels_of
 from dnmetis_orch.tensors.spec import Array, find_tensor
 
 _NO_PREDICTION = -1
 _MISSES_KEPT = 6
+_NEAR_ZERO = 0.05
 
 
 class Classification(Metric):
@@ -76,7 +77,8 @@ def rank_of(label: int, scores: Array) -> int:
 
 class _TopClasses(Scorer):
     def __init__(self, keys: Classification, scoring: Scoring) -> None:
-        self._scoring = scoring
+        self._scoring, self._offset = scoring, keys.label_offset
+        self._classes: int | None = None  # unknown where the model ends in ArgMax
         self._scored = find_tensor(keys.output, scoring.outputs, "output") if keys.output else 0
         self._labels = labels_of(scoring.index, keys.label_offset)
         self._is_targeted = not keys.FIGURES.keys().isdisjoint(scoring.targets)
@@ -107,6 +109,7 @@ class _TopClasses(Scorer):
         is_class_index = classes == 1 and scores.dtype.kind in "iu"  # the model ends in ArgMax
         prediction = int(scores[0]) if is_class_index else top_class(scores)
         self._predictions.append(prediction)
+        self._classes = None if is_class_index else classes
         if self._labels is None:
             return
         label, rank = self._labels[len(self._predictions) - 1], 0
@@ -136,23 +139,52 @@ class _TopClasses(Scorer):
             keep(misses, (rank, sample, f"label {label}, predicted {got}"))
 
     def _write_predictions(self) -> None:
-        path, names = self._scoring.folder / "predictions.csv", self._scoring.index.names
-        with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(["sample", "label", "prediction"])
-            labels: Sequence[object] = self._labels or [""] * len(names)
-            for name, label, prediction in zip(names, labels, self._predictions, strict=True):
-                as_text = f"'{name}" if re.match(r"[=+\-@\t\r]", name) else name  # not a formula
-                writer.writerow([as_text, label, prediction if prediction >= 0 else ""])
+        names = self._scoring.index.names
+        labels: Sequence[int | None] = self._labels or [None] * len(names)
+        predictions = (None if each < 0 else each for each in self._predictions)
+        rows = zip(names, labels, predictions, strict=True)
+        write_csv(self._scoring.folder / "predictions.csv", ("sample", "label", "prediction"), rows)
+
+    def _better_offset(self, labels: list[int]) -> str | None:
+        pairs = zip(self._predictions, labels, strict=True)
+        shifts = Counter(ours - label for ours, label in pairs if ours != _NO_PREDICTION)
+        shift = max(1, -1, key=shifts.__getitem__)
+        if shifts[shift] >= max(3, 2 * shifts[0], len(labels) / 3):
+            return (
+                f"{shifts[shift]} of {len(labels)} predictions are the label {shift:+}; "
+                f"did you mean label_offset: {self._offset + shift}?"
+            )
+        if self._classes == max(labels) + 2 and shifts[0] <= _NEAR_ZERO * len(labels):
+            return (
+                f"the model has {self._classes} classes, and the labels end at {max(labels)}; "
+                f"did you mean label_offset: {self._offset + 1}?"
+            )
+        return None
+
+    def _doubts(self) -> Iterator[str]:
+        folders, classes = self._scoring.index.class_folders, self._classes
+        if folders and classes and folders + self._offset != classes:
+            yield (
+                f"the dataset has {folders} class folders, but the model has {classes} classes. "
+                "A label is its folder's place in order, so a missing folder shifts those after it"
+            )
+        if "top5" in self._scoring.targets and classes and classes <= 5:
+            yield f"with {classes} classes, every answer is in the top 5; gate on top1"
 
     def result(self) -> Readings:
         if not self._classifies:
             return Readings()
         if self._scoring.keeps_files:
             self._write_predictions()
-        total, counted = len(self._predictions), self._hits.items() if self._labels else ()
+        if not self._labels:
+            return Readings(predictions=tuple(self._predictions))
+        total, hint = len(self._predictions), self._better_offset(self._labels)
+        doubts = filter(None, [*self._doubts(), hint]) if self._labels_are_classes else ()
         return Readings(
-            tuple(Measurement(name, hits / total, Counts(hits, total)) for name, hits in counted),
+            tuple(
+                Measurement(n, hits / total, Counts(hits, total)) for n, hits in self._hits.items()
+            ),
+            tuple(WARNING + doubt for doubt in doubts),
             missed=tuple((sample, why) for _, sample, why in sorted(self._misses, reverse=True)),
             predictions=tuple(self._predictions),
         )

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.fields import ANY_CASE, FilePath, Section
-from dnmetis_orch.datasets.dataset import Index, Sample
+from dnmetis_orch.datasets.dataset import Dataset, Index, Sample
 from dnmetis_orch.instrument import Instrument
 from dnmetis_orch.measurements import Readings
 from dnmetis_orch.tensors.spec import Array, TensorSpec
@@ -63,6 +63,10 @@ class Scorer:
     def update_batch(self, batch: RanBatch) -> None:
         for sample, outputs in zip(batch.samples, batch.split(batch.outputs), strict=True):
             self.update(sample, outputs)
+
+    def more_data(self, dataset: Dataset) -> Dataset | None:
+        """Asked after the pass over `dataset`: samples to run for this scorer alone."""
+        return None
 
     def result(self) -> Readings:
         return Readings()

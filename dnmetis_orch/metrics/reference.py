@@ -15,6 +15,7 @@ from dnmetis_orch.instrument import Target
 from dnmetis_orch.measurements import Figure
 from dnmetis_orch.metrics.metric import Metric, Scorer, Scoring
 from dnmetis_orch.tensors.spec import TensorSpec, find_tensor
+from dnmetis_orch.tensors.tolerance import USUAL_ATOL, Tolerances
 
 
 class OutputTolerance(Section):
@@ -27,7 +28,8 @@ class Reference(Section):
     """An ONNX model, run by stock ONNX Runtime on the same inputs."""
     outputs: FilePath | None = None
     """A folder of golden outputs, named as `save_outputs` names them."""
-    atol: Tolerance = 1e-3
+    atol: Tolerance | None = None
+    """Default: 0.001, or 1% of the largest magnitude in the sample's reference if that is less."""
     rtol: Tolerance = 1e-3
     tolerances: dict[str, OutputTolerance] = {}
     """For single outputs, by name or position."""
@@ -38,15 +40,15 @@ class Reference(Section):
             raise ValueError("give either model or outputs")
         return self
 
-    def for_outputs(self, outputs: list[TensorSpec]) -> list[tuple[str, float, float]]:
-        """Each output's name, atol and rtol."""
+    def for_outputs(self, outputs: list[TensorSpec]) -> list[Tolerances]:
         own = {find_tensor(key, outputs, "output"): t for key, t in self.tolerances.items()}
         found = []
         for position, spec in enumerate(outputs):
             given = own.get(position, OutputTolerance())
             atol = self.atol if given.atol is None else given.atol
             usual = 0 if spec.dtype.kind in "iub" else self.rtol  # token 2001 is not nearly 2000
-            found.append((spec.name, atol, usual if given.rtol is None else given.rtol))
+            rtol = usual if given.rtol is None else given.rtol
+            found.append(Tolerances(spec.name, atol, rtol, position in own))
         return found
 
 
@@ -57,9 +59,9 @@ class ReferenceAgreement(Metric):
     source = "reference"
     otherwise = "another reference, or other tolerances"
     FIGURES = {
-        "cosine_min": Figure("higher", fraction=True),
-        "max_abs_error": Figure("lower"),
-        "mismatched": Figure("lower", fraction=True, headline=True),
+        "cosine_min": Figure("higher", fraction=True, scoped_by="output"),
+        "max_abs_error": Figure("lower", scoped_by="output"),
+        "mismatched": Figure("lower", fraction=True, headline=True, scoped_by="output"),
         "top1_agreement": Figure("higher", fraction=True),
     }
 
@@ -69,8 +71,15 @@ class ReferenceAgreement(Metric):
 
     def identity(self) -> object:
         (source,) = self.files() + self.golden_folders()
-        tolerances = self.model_dump()["reference"]
-        return [hash_path(source), {key: tolerances[key] for key in ("atol", "rtol", "tolerances")}]
+        given = self.model_dump()["reference"]
+        atol = USUAL_ATOL if given["atol"] is None else given["atol"]
+        return [
+            hash_path(source),
+            {key: given[key] for key in ("rtol", "tolerances")} | {"atol": atol},
+        ]
+
+    def added_identity(self) -> object:
+        return [self.output, self.reference and self.reference.atol]
 
     def files(self) -> list[Path]:
         return [self.reference.model] if self.reference and self.reference.model else []
@@ -98,4 +107,4 @@ class ReferenceAgreement(Metric):
         assert self.reference is not None
         inputs, outputs, stems = scoring.inputs, scoring.outputs, scoring.index.stems
         scored = find_tensor(self.output, outputs, "output") if self.output else 0
-        return ReferenceScorer(self.reference, inputs, outputs, stems, scored)
+        return ReferenceScorer(self.reference, inputs, outputs, stems, scored, scoring.targets)

@@ -1,13 +1,19 @@
 """The outputs that a model should have given, against those that it gave."""
 
+from collections.abc import Collection
+
+from dnmetis_orch.base.digests import hash_path
 from dnmetis_orch.base.errors import InputError, RunError
-from dnmetis_orch.measurements import Measurement, Readings
+from dnmetis_orch.cann.atc_inputs import external_data
+from dnmetis_orch.datasets.dataset import Dataset
+from dnmetis_orch.datasets.generated import GeneratedInput, SignedInputs
+from dnmetis_orch.measurements import WARNING, Measurement, Readings, split_scope
 from dnmetis_orch.metrics.metric import RanBatch, Scorer
 from dnmetis_orch.metrics.outputs import output_path, read_golden
-from dnmetis_orch.metrics.reference import Reference
+from dnmetis_orch.metrics.reference import Reference, ReferenceAgreement
 from dnmetis_orch.tensors.agreement import Agreement, OutputAgreement
 from dnmetis_orch.tensors.ort import OrtModel
-from dnmetis_orch.tensors.spec import Array, TensorSpec, match_tensor
+from dnmetis_orch.tensors.spec import Array, TensorSpec, find_tensor, match_tensor
 
 
 def _order(wanted: list[TensorSpec], among: list[TensorSpec]) -> list[int]:
@@ -25,11 +31,20 @@ class ReferenceScorer(Scorer):
         outputs: list[TensorSpec],
         stems: list[str],
         scored: int = 0,
+        targets: Collection[str] = (),
     ) -> None:
-        self._reference, self._stems = reference, stems
+        self._reference, self._stems, self._inputs = reference, stems, inputs
         self.agreement = Agreement(
-            [OutputAgreement(*t) for t in reference.for_outputs(outputs)], scored
+            list(map(OutputAgreement, reference.for_outputs(outputs))), scored
         )
+        self._scopes = {
+            scope: find_tensor(scope, outputs, "output")
+            for figure, scope in map(split_scope, targets)
+            if scope and figure in ReferenceAgreement.FIGURES
+        }
+        self._before_signed: dict[str, Measurement] | None = None
+        self._notes: dict[str, None] = {}
+        self._weights: dict[str, str] = {}
         if reference.model is None:
             return
         try:
@@ -43,6 +58,7 @@ class ReferenceScorer(Scorer):
                 f"{reference.model}: has {len(model.inputs)} inputs and {len(model.outputs)} "
                 f"outputs, but the model has {len(inputs)} and {len(outputs)}"
             )
+        self._weights = {path.name: hash_path(path) for path in external_data(reference.model)}
         self._input_order = _order(model.inputs, inputs)
         self._output_order = _order(model.outputs, outputs)
 
@@ -73,27 +89,68 @@ class ReferenceScorer(Scorer):
         return batch.split(self._infer(batch.inputs))
 
     def update_batch(self, batch: RanBatch) -> None:
-        actual = batch.split(batch.outputs)
-        for sample, *outputs in zip(
-            batch.samples, actual, self._expected(batch, actual), strict=True
-        ):
-            self.agreement.add(sample.id, *outputs)
+        actual, is_signed = batch.split(batch.outputs), self._before_signed is not None
+        try:
+            expected = self._expected(batch, actual)
+        except InputError:
+            if not is_signed:
+                raise
+            note = f"{WARNING}the reference refuses signed input; set fill.range to what it takes"
+            self._notes[note] = None
+            return
+        for sample, ours, theirs in zip(batch.samples, actual, expected, strict=True):
+            self.agreement.add(sample.id, ours, theirs, lenient=is_signed)
+
+    def more_data(self, dataset: Dataset) -> Dataset | None:
+        """On values from 0 to 1, a Relu that does nothing is right."""
+        if not (self._reference.model and isinstance(dataset, GeneratedInput) and dataset.is_usual):
+            return None
+        self._before_signed = {m.name: m for m in self._measurements()}
+        for spec in self._inputs:
+            if spec.dtype.kind in "iu" and spec.dtype.itemsize > 1:
+                self._notes[f"the input {spec} got only 0 and 1; fill.range gives it others"] = None
+        return SignedInputs()
+
+    def _measurements(self) -> list[Measurement]:
+        found = measurements_of(self.agreement)
+        for scope, position in self._scopes.items():
+            alone = measurements_of(Agreement([self.agreement.outputs[position]], 0))
+            scoped = (m for m in alone if ReferenceAgreement.FIGURES[m.name].scoped_by)
+            found += [m._replace(name=f"{m.name}[{scope}]") for m in scoped]
+        return found
 
     def result(self) -> Readings:
-        return readings_of(self.agreement)
+        self.agreement.finish()
+        # Method 1 had no signed samples. How many elements mismatched is not known until the end.
+        earlier = {n: m.value for n, m in (self._before_signed or {}).items() if n != "mismatched"}
+        outputs = self.agreement.outputs
+        blind = [
+            f'{WARNING}zeros are within the tolerance of the output "{output.name}"'
+            for output in outputs
+            if len(outputs) > 1 and output.elements and not output.mismatched_if_zeros
+        ]
+        return Readings(
+            tuple(m._replace(by_first_method=earlier.get(m.name)) for m in self._measurements()),
+            (*self._notes, *blind),
+            wrong=tuple(
+                (miss.sample, f"{output.name} is off by {miss.error:.3g} {miss.where}")
+                for output in outputs
+                for miss in output.worst
+            ),
+            files_read={ReferenceAgreement.source: self._weights} if self._weights else {},
+        )
 
 
-def readings_of(agreement: Agreement) -> Readings:
-    defect, diagnosis = agreement.defect, agreement.describe()
-    return Readings(
-        tuple(
-            Measurement(name, value, None, None, defect, diagnosis, name == "mismatched")
-            for name, value in agreement.metrics().items()
-        ),
-        wrong=tuple(
-            (sample, f"{output.name} is off by {error:.3g}")
-            for output in agreement.outputs
-            if output.mismatched
-            for error, sample in output.worst
-        ),
-    )
+def measurements_of(agreement: Agreement) -> list[Measurement]:
+    dead = {name: agreement.metrics(zeroed) for name, zeroed in agreement.dead_kernels().items()}
+    return [
+        Measurement(
+            name,
+            value,
+            defect=agreement.defect,
+            diagnosis=agreement.describe(),
+            as_percentage=name == "mismatched",
+            if_zeros=tuple((output, figures[name]) for output, figures in dead.items()),
+        )
+        for name, value in agreement.metrics().items()
+    ]

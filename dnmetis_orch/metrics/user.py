@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from dnmetis_orch.base.callables import call_user_code, load_callable, source_files
+from dnmetis_orch.base.callables import source_files
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.fields import ANY_CASE, CallableName, Options, Section
 from dnmetis_orch.base.files import remove_tree, unique_name
@@ -51,6 +51,9 @@ class OwnMetric(Metric):
     def identity(self) -> object:
         return self.metric and [self.metric.call.rpartition("/")[2], self.metric.options]
 
+    def added_identity(self) -> object:
+        return self.label_offset
+
     def files(self) -> list[Path]:
         return source_files(self.metric.call if self.metric else None)
 
@@ -61,9 +64,10 @@ class OwnMetric(Metric):
 
 class _Collector(Scorer):
     def __init__(self, metric: UserMetric, labels: list[int] | None, scoring: Scoring) -> None:
+        from dnmetis_orch.base.hook import Hook
         from dnmetis_orch.metrics.outputs import Outputs, Saver
 
-        load_callable(metric.call)  # a typo should not cost a whole pass
+        self._hook = Hook(metric.call, metric.options)  # now: a typo should not cost a whole pass
         index, saved = scoring.index, scoring.save_outputs
         # Folders of its own, since the user's may still hold an earlier run's outputs.
         self._savers = [
@@ -76,6 +80,7 @@ class _Collector(Scorer):
             first, names, index.names, index.stems, labels, npy, scoring.outputs
         )
         self._metric = metric
+        self._our_files = [scoring.folder, *([saved.path] if saved and saved.path else [])]
 
     def update_batch(self, batch: RanBatch) -> None:
         for saver in self._savers:
@@ -83,7 +88,7 @@ class _Collector(Scorer):
 
     def result(self) -> Readings:
         metric = self._metric
-        returned = call_user_code(metric.call, self._outputs, **metric.options)
+        returned = self._hook(self._outputs)
         if len(metric.returns) == 1 and not isinstance(returned, Mapping):
             returned = dict.fromkeys(metric.returns, returned)
         for name in metric.returns:
@@ -91,7 +96,10 @@ class _Collector(Scorer):
                 raise InputError(
                     f'{metric.call} returned no number for "{name}": {returned!r:.200}'
                 )
-        return Readings(tuple(Measurement(name, float(returned[name])) for name in metric.returns))
+        return Readings(
+            tuple(Measurement(name, float(returned[name])) for name in metric.returns),
+            files_read={OwnMetric.source: self._hook.files_read(self._our_files)},
+        )
 
     def close(self) -> None:
         for saver in self._savers:

@@ -13,7 +13,7 @@ from dnmetis_orch.cann.toolkit import Toolkit
 from dnmetis_orch.opp import facts
 from dnmetis_orch.opp.checks import compiler_is_accepted
 from dnmetis_orch.opp.package import Package
-from dnmetis_orch.opp.tree import Files, tree_digest
+from dnmetis_orch.opp.tree import Files, behind_links, tree_digest
 from dnmetis_orch.results import Operator
 
 BUILT_IN = "built-in"
@@ -36,7 +36,8 @@ def read_provider(
     def from_package(name: str) -> bool:
         return package is not None and package.files.get(name) == files.get(name)
 
-    digest = tree_digest(files)
+    inside, outside = behind_links(root, files)
+    digest, files = tree_digest(files | outside), files | inside | outside
     operators: dict[facts.Provision, set[str]] = defaultdict(set)
     try:
         for name in files:

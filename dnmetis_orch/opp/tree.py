@@ -6,7 +6,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from dnmetis_orch.base.digests import digest_of, hash_files
+from dnmetis_orch.base.digests import digest_of, files_under, hash_files
 
 Files = dict[str, str]  # relative path -> SHA-256, LINK + target, or DIRECTORY
 LINK = "link:"
@@ -81,6 +81,20 @@ def scan(root: Path) -> Tree | None:
             closed.append(name)
     files.update(zip(hashed, hash_files(str(root), hashed), strict=True))
     return Tree(without_filled_directories(files), closed, root.lstat().st_uid)
+
+
+def behind_links(root: Path, files: Files) -> tuple[Files, Files]:
+    """What CANN finds through the tree's links to folders: inside the tree, and outside it."""
+    inside: Files = {}
+    outside: Files = {}
+    for link in (name for name, token in files.items() if token.startswith(LINK)):
+        if (folder := root / link).is_symlink() and folder.is_dir():
+            names = files_under(folder, above=(os.path.realpath(root),))
+            found = {n: (folder / n).stat() for n in names if "__pycache__" not in n.split("/")}
+            digests = zip(found, hash_files(str(folder), found), strict=True)
+            side = inside if folder.resolve().is_relative_to(root.resolve()) else outside
+            side |= {f"{link}/{name}": digest for name, digest in digests}
+    return inside, outside
 
 
 def payload(files: Files) -> Files:

@@ -1,14 +1,17 @@
 """The pass over the whole dataset, which every metric scores. It also times the model's start."""
 
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.digests import hash_path
+from dnmetis_orch.base.errors import some
 from dnmetis_orch.datasets.dataset import Dataset
-from dnmetis_orch.measurements import Figure, Measurement, Readings
+from dnmetis_orch.measurements import WARNING, Figure, Measurement, Readings
 from dnmetis_orch.metrics.metric import Scoring
+from dnmetis_orch.probes.performance import Timed
 from dnmetis_orch.probes.probe import Probe
-from dnmetis_orch.probes.timing import Timed
 
 if TYPE_CHECKING:
     from dnmetis_orch.probes.bench import Bench
@@ -33,6 +36,26 @@ class Accuracy(Probe, Timed):
         return self.why_untimed
 
     def run(self, bench: "Bench") -> Readings:
+        scores, notes = self._score(bench), [*_ran_on_the_cpu(bench), *bench.notes]
+        scores += Readings(files_read=_files_read(bench))
+        start = [Measurement("load_ms", bench.load_ns / 1e6)]
+        if bench.device_memory_bytes:
+            start.append(Measurement("device_memory_mb", int(bench.device_memory_bytes) / 2**20))
+        start.append(Measurement("first_execute_ms", bench.first_execute_ns / 1e6))
+        if not (self.performance and bench.job.is_timed):
+            return scores + Readings(tuple(start), tuple(notes))
+
+        if not self.performance.check_outputs:
+            notes.insert(0, "check_outputs is off, so timed runs were not checked")
+        if untimed := bench.pool.untimed_shapes(bench.inputs):
+            notes.append(
+                f"{WARNING}no batch of the shape {some(untimed, 3)} was timed; raise "
+                "performance.pool_mb"
+            )
+        return scores + Readings(tuple(start), tuple(notes), pool=bench.pool.summary())
+
+    def _score(self, bench: "Bench") -> Readings:
+        from dnmetis_orch.metrics.not_finite import NotFiniteWatch
         from dnmetis_orch.metrics.outputs import Saver
 
         job, saved = bench.job, bench.job.save_outputs
@@ -45,24 +68,37 @@ class Accuracy(Probe, Timed):
             not job.is_baseline,
             saved,
         )
+        timing = self.performance if job.is_timed else None
         with ExitStack() as held:
             scorers = [held.enter_context(closing(m.start(scoring))) for m in job.metrics]
+            scorers.append(NotFiniteWatch(bench.outputs))
             if saved and scoring.keeps_files:
                 scorers.insert(
                     0, Saver(saved.path or job.folder / "outputs", saved.format, job.index)
                 )
-            for batch in held.enter_context(closing(bench.run_dataset())):
+            budget = timing.budget(job.targets) if timing else None
+            for batch in held.enter_context(closing(bench.run_dataset(budget))):
                 for scorer in scorers:
                     scorer.update_batch(batch)
-            scores = sum((scorer.result() for scorer in scorers), Readings())
+            for scorer in scorers:
+                if more := scorer.more_data(job.dataset):
+                    other = replace(job, dataset=more, index=more.index(job.folder))
+                    for batch in held.enter_context(closing(bench.run_also(other))):
+                        scorer.update_batch(batch)
+            return sum((scorer.result() for scorer in scorers), Readings())
 
-        notes = list(bench.notes)
-        if self.performance and not self.performance.check_outputs:
-            notes.insert(0, "check_outputs is off, so timed runs were not checked")
-        if self.performance and bench.kept[0].is_padded:
-            notes.append(f"too few samples to fill a batch, so timing repeats {bench.kept[0].name}")
-        start = [Measurement("load_ms", bench.load_ns / 1e6)]
-        if bench.device_memory_bytes:
-            start.append(Measurement("device_memory_mb", int(bench.device_memory_bytes) / 2**20))
-        start.append(Measurement("first_execute_ms", bench.first_execute_ns / 1e6))
-        return scores + Readings(tuple(start), tuple(notes))
+
+def _files_read(bench: "Bench") -> dict[str, dict[str, str]]:
+    """A backend's own code is not among them: like the model, it is what is being tested."""
+    backend, found = bench.job.backend, {"dataset": bench.files_read}
+    if backend.is_acl and (acl_json := backend.files()):
+        found["backend"] = {"acl.json": hash_path(acl_json[0])}
+    return {source: files for source, files in found.items() if files}
+
+
+def _ran_on_the_cpu(bench: "Bench") -> list[str]:
+    providers = str(bench.describe().library).partition("(")[2]
+    if bench.job.backend.name != "onnxruntime" or "CPU" not in providers:
+        return []
+    how = "may have run partly" if "," in providers else "ran"
+    return [f"{WARNING}{how} on the CPU, through onnxruntime, and not on an NPU"]

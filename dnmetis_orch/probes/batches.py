@@ -64,7 +64,8 @@ class Batcher:
             )
         if self.rows > 1:
             specs = [spec if spec.shape == ANY_RANK else _with_first_dim(spec, 1) for spec in specs]
-        self.feed = job.dataset.feed(index, Intake(specs, session.fact("image_format:0")))
+        intake = Intake(specs, session.fact("image_format:0"), self.rows, job.is_timed)
+        self.feed = job.dataset.feed(index, intake)
 
     def _allocate(self, shapes: list[Shape]) -> tuple[Buffers, list[list[Array]]]:
         if self._batch_is_open and shapes[0]:

@@ -1,36 +1,30 @@
 """One model on one device, inside a worker: what the probes exercise."""
 
-import itertools
 import time
 from collections.abc import Generator
 from contextlib import ExitStack, closing, suppress
-from statistics import fmean
-from typing import NamedTuple
+from pathlib import Path
 
 import numpy as np
 
 from dnmetis_orch import _core
-from dnmetis_orch.backends.buffers import POISON, Buffers
+from dnmetis_orch.backends.buffers import POISON
 from dnmetis_orch.backends.loading import LoadedBackend, specs_of
 from dnmetis_orch.base.errors import RunError
 from dnmetis_orch.base.worker_main import Channel
 from dnmetis_orch.metrics.metric import RanBatch
-from dnmetis_orch.metrics.reference import Reference
 from dnmetis_orch.probes.batches import Batcher
 from dnmetis_orch.probes.job import Description, Job
-from dnmetis_orch.tensors.agreement import OutputAgreement
-from dnmetis_orch.tensors.spec import Array
-
-_MOST_KEPT, _MOST_KEPT_BYTES = 8, 64 << 20
+from dnmetis_orch.probes.lanes import Lane
+from dnmetis_orch.probes.pool import Budget, Kept, Pool
 
 
-class Kept(NamedTuple):
-    """A batch from the pass over the dataset, to time with and to check against."""
-
-    name: str
-    inputs: list[Array]
-    outputs: list[Array]
-    is_padded: bool
+def _read_ahead(model: Path) -> None:
+    """A model that `atc` has just written is in the page cache, so one from our cache must be."""
+    for path in [model, *model.parent.glob("weight/*")] if model.suffix == ".om" else ():
+        with suppress(OSError), path.open("rb", buffering=0) as file:
+            while file.read(1 << 16):
+                pass
 
 
 class Bench:
@@ -38,11 +32,15 @@ class Bench:
         self.job, self._channel = job, channel
         self._backend = LoadedBackend(job.backend, job.acl_libraries)
         self.sessions: list[_core.Session] = []
-        self.lanes: list[list[Buffers]] = []  # for each session, requests that hold `kept`
-        self.kept: list[Kept] = []
+        self.lanes: list[Lane] = []  # one for each session
+        self.pool = Pool(Budget(0, 0))
         self.notes: dict[str, None] = {}
-        self.turns = itertools.count()
-        self.batch, self.timed_batch, self.first_execute_ns = 1, 1.0, 0  # the dataset settles these
+        # The dataset settles these.
+        self.batch, self.batch_follows_data, self.first_execute_ns = 1, False, 0
+        self._first_shapes = ""
+        self.files_read: dict[str, str] = {}
+        if job.is_timed:
+            _read_ahead(job.model)
         try:
             started, session = time.perf_counter_ns(), self._open()
             self.load_ns = float(session.fact("load_ns") or time.perf_counter_ns() - started)
@@ -73,78 +71,59 @@ class Bench:
 
     def describe(self) -> Description:
         """Once the dataset has run, since the data may settle the batch."""
-        shapes = str([array.shape for array in self.kept[0].inputs])
-        return Description(self._library, [o.name for o in self.outputs], self.batch, shapes)
+        names = [output.name for output in self.outputs]
+        return Description(self._library, names, self.batch, self._first_shapes)
 
-    def run_dataset(self) -> Generator[RanBatch, None, None]:
-        """Runs every sample, on poisoned buffers, and keeps some batches for timing."""
-        batcher = Batcher(self.sessions[0], self.job)
-        self.notes, self.kept = dict.fromkeys(batcher.feed.notes), []
-        done, total, keep_from = 0, len(self.job.index.names), 0.0
+    def _run(self, batcher: Batcher, job: Job) -> Generator[RanBatch, None, None]:
+        done, total = 0, len(job.index.names)
         with closing(batcher.batches()) as batches:
             for buffers, samples in batches:
-                if done:
+                if self._first_shapes:
                     buffers.request.run(POISON)
                 else:
                     buffers.poison()
-                    _core.time_execute(buffers.request, 1, 0, first := np.empty(1, np.int64))
+                    _core.time_execute([buffers.request], 1, 0, first := np.empty(1, np.int64))
                     self.first_execute_ns = int(first[0])
+                    self._first_shapes = str([array.shape for array in buffers.inputs])
                 outputs = buffers.outputs()
                 for note in buffers.check_written(outputs):
                     self.notes[note] = None
-                is_padded = len(samples) < batcher.rows
-                # Spread over the dataset, whose shapes and costs may change along it.
-                if done >= keep_from and not (is_padded and self.kept):
-                    inputs = [array.copy() for array in buffers.inputs]
-                    self.kept.append(Kept(samples[0].id, inputs, outputs, is_padded))
-                    size = sum(array.nbytes for array in inputs + outputs)
-                    keep_from += total / max(1, min(_MOST_KEPT, _MOST_KEPT_BYTES // max(size, 1)))
                 positions = slice(done, done := done + len(samples))
                 yield RanBatch(samples, positions, batcher.rows, buffers.inputs, outputs)
                 if self._channel:
-                    self._channel.progress(self.job.name, done, total)
+                    self._channel.progress(job.name, done, total)
         if done != total:
             raise RunError(f"only {done} of {total} samples ran")
-        self.batch = self.timed_batch = batcher.batch
-        if batcher.follows_data:  # the timed batches may then differ in size
-            self.timed_batch = fmean((*kept.inputs[0].shape, 1)[0] for kept in self.kept)
 
-    def _lane(self, session: _core.Session) -> list[Buffers]:
-        lane = []
-        for kept in itertools.islice(
-            itertools.cycle(self.kept), max(len(self.kept), session.slots)
-        ):
-            lane.append(Buffers(session, [array.shape for array in kept.inputs]))
-            for target, array in zip(lane[-1].inputs, kept.inputs, strict=True):
-                target[...] = array
-        return lane
+    def run_dataset(self, budget: Budget | None) -> Generator[RanBatch, None, None]:
+        """Runs every sample, on poisoned buffers. With a budget, it keeps a pool for timing."""
+        batcher = Batcher(self.sessions[0], self.job)
+        self.notes, self.pool = dict.fromkeys(batcher.feed.notes), Pool(budget or Budget(0, 0))
+        with closing(self._run(batcher, self.job)) as batches:
+            for batch in batches:
+                if budget:
+                    self.pool.offer(batch.samples[0].id, batch.inputs, batch.outputs)
+                yield batch
+        self.batch, self.batch_follows_data = batcher.batch, batcher.follows_data
+        self.files_read = batcher.feed.files_read()
+        if budget and len(self.job.index.names) < batcher.rows:
+            repeated = self.job.index.names[0]
+            self.notes[f"too few samples to fill a batch, so timing repeats {repeated}"] = None
 
-    def prepare_lanes(self, streams: int = 1, slots: int = 0) -> None:
-        """With `slots`, for that many overlapped requests on each stream."""
+    def run_also(self, job: Job) -> Generator[RanBatch, None, None]:
+        """Another job's dataset, which is not timed."""
+        return self._run(Batcher(self.sessions[0], job), job)
+
+    def prepare_lanes(self, streams: int = 1, slots: int = 0) -> list[Kept]:
+        """With `slots`, for that many overlapped requests on each stream. Returns their batches."""
+        batches = self.pool.batches()
+        if streams * self.pool.nbytes > self.pool.budget.usual_bytes:
+            batches = batches[: max(1, len(batches) // streams)]
         if slots or self.sessions[0].slots or len(self.sessions) != streams:
             self._unload()  # ACL locks a loaded model to the kind of execute that it first saw
-            self.lanes = [self._lane(self._open(slots)) for _ in range(streams)]
+            self.lanes = [Lane(self._open(slots), batches) for _ in range(streams)]
+            for lane in self.lanes:
+                lane.prime()
         elif not self.lanes:
-            self.lanes = [self._lane(self.sessions[0])]
-
-    def poisoned_requests(self) -> list[list[_core.Request]]:
-        for first, *rest in self.lanes:
-            first.poison()
-            for buffers in rest:
-                buffers.request.poison_host(POISON)
-        return [[buffers.request for buffers in lane] for lane in self.lanes]
-
-    def check(self, buffers: Buffers, position: int, reference: Reference, phase: str) -> None:
-        """That a lane's request gave what the pass over the dataset gave, within the tolerances."""
-        kept, tolerances = self.kept[position % len(self.kept)], reference.for_outputs(self.outputs)
-        for tolerance, timed, first in zip(
-            tolerances, buffers.outputs(), kept.outputs, strict=True
-        ):
-            output = OutputAgreement(*tolerance)
-            if timed.shape != first.shape or timed.tobytes() != first.tobytes():
-                output.add(kept.name, timed, first)
-            if output.mismatched:
-                raise RunError(
-                    f"the {phase} phase gave other results than the accuracy run, so its "
-                    f"timings mean nothing: {output.describe()}"
-                )
+            self.lanes = [Lane(self.sessions[0], batches)]
+        return batches

@@ -1,6 +1,5 @@
 """One execute after another, with the inputs already on the device."""
 
-import math
 from typing import TYPE_CHECKING
 
 from dnmetis_orch.measurements import Figure, Rounds
@@ -9,6 +8,7 @@ from dnmetis_orch.tensors.spec import Array
 
 if TYPE_CHECKING:
     from dnmetis_orch.probes.bench import Bench
+    from dnmetis_orch.probes.pool import Mix
 
 
 class Execute(Phase):
@@ -18,24 +18,17 @@ class Execute(Phase):
         "execute_throughput": Figure("higher", speed=True),
     }
 
-    def time(self, bench: "Bench", count: int, seconds: float) -> Array:
+    def time(self, bench: "Bench", start: int, count: int, seconds: float) -> Array:
         import numpy as np
 
         from dnmetis_orch import _core
 
-        lane, timed = bench.lanes[0], []
-        parts = max(1, min(len(lane), count // 10))
-        count = math.ceil(count / parts)
-        for _ in range(parts):
-            position = next(bench.turns) % len(lane)
-            samples = np.empty(max(count, MOST_SAMPLES // parts if seconds else 0), np.int64)
-            lane[position].poison()
-            ran = _core.time_execute(lane[position].request, count, seconds / parts, samples)
-            self.check_outputs(bench, lane[position], position)
-            timed.append(samples[:ran])
-        return np.concatenate(timed)
+        (lane,), samples = bench.lanes, np.empty(max(count, MOST_SAMPLES * bool(seconds)), np.int64)
+        ran = _core.time_execute(lane.requests_from(start), count, seconds, samples)
+        self.check_outputs(bench, lane, start, ran)
+        return samples[:ran]
 
-    def series(self, rounds: list[Array], batch: float) -> dict[str, Rounds]:
+    def series(self, rounds: list[Array], mix: "Mix") -> dict[str, Rounds]:
         milliseconds = [nanoseconds / 1e6 for nanoseconds in rounds]
-        rate = Rounds(milliseconds, samples_per_run=batch)
-        return {**statistics(self.source, milliseconds), "execute_throughput": rate}
+        rate = Rounds(milliseconds, samples_per_run=mix.rows)
+        return {**statistics(self.source, milliseconds, mix), "execute_throughput": rate}

@@ -35,6 +35,7 @@ class Job:
     targets: Collection[str] = ()
     save_outputs: SaveOutputs | None = None
     is_baseline: bool = False
+    is_timed: bool = True
 
 
 class Description(NamedTuple):

@@ -8,6 +8,7 @@ from dnmetis_orch.tensors.spec import Array
 
 if TYPE_CHECKING:
     from dnmetis_orch.probes.bench import Bench
+    from dnmetis_orch.probes.pool import Mix
 
 
 _COPIES = {"h2d_mean_ms": 0, "d2h_mean_ms": 2}  # their columns
@@ -17,17 +18,17 @@ class Latency(Phase):
     source = "latency"
     FIGURES = statistic_figures(source, "p99") | dict.fromkeys(_COPIES, Figure("lower", speed=True))
 
-    def time(self, bench: "Bench", count: int, seconds: float) -> Array:
+    def time(self, bench: "Bench", start: int, count: int, seconds: float) -> Array:
         import numpy as np
 
         from dnmetis_orch import _core
 
         samples = np.empty((max(count, MOST_SAMPLES if seconds else 0), 3), np.int64)
-        ran = _core.time_latency(bench.poisoned_requests()[0], count, seconds, samples)
-        for position, buffers in enumerate(bench.lanes[0][:ran]):
-            self.check_outputs(bench, buffers, position)
+        (lane,) = bench.lanes
+        ran = _core.time_latency(lane.requests_from(start), count, seconds, samples)
+        self.check_outputs(bench, lane, start, ran)
         return samples[:ran]
 
-    def series(self, rounds: list[Array], batch: float) -> dict[str, Rounds]:
+    def series(self, rounds: list[Array], mix: "Mix") -> dict[str, Rounds]:
         copies = {name: Rounds([r[:, i] / 1e6 for r in rounds]) for name, i in _COPIES.items()}
-        return statistics(self.source, [r.sum(axis=1) / 1e6 for r in rounds]) | copies
+        return statistics(self.source, [r.sum(axis=1) / 1e6 for r in rounds], mix) | copies

@@ -1,14 +1,14 @@
 """Requests on every stream at once, with their copies overlapped."""
 
-import math
 from typing import TYPE_CHECKING
 
-from dnmetis_orch.measurements import Figure, Measurement, Rounds
+from dnmetis_orch.measurements import ROUNDS, Figure, Measurement, Rounds
 from dnmetis_orch.probes.timing import Phase
 from dnmetis_orch.tensors.spec import Array
 
 if TYPE_CHECKING:
     from dnmetis_orch.probes.bench import Bench
+    from dnmetis_orch.probes.pool import Kept, Mix
 
 
 _SLOTS = 4
@@ -21,6 +21,7 @@ class Throughput(Phase):
     otherwise = "another number of streams"
     FIGURES = {source: Figure("higher", speed=True, headline=True)}
     round_seconds = 0.05
+    calls_for_a_step = ROUNDS
 
     @property
     def least_in_round(self) -> int:
@@ -29,34 +30,34 @@ class Throughput(Phase):
     def identity(self) -> object:
         return self.settings.streams
 
-    def prepare(self, bench: "Bench") -> tuple[str, ...]:
-        bench.prepare_lanes(self.settings.streams, _SLOTS)
+    def prepare(self, bench: "Bench") -> tuple[list["Kept"], tuple[str, ...]]:
+        batches = bench.prepare_lanes(self.settings.streams, _SLOTS)
         if bench.job.backend.is_acl and not bench.sessions[0].slots:
-            return (
+            return batches, (
                 "output sizes are known only after a run, so throughput has no overlapped copies",
             )
-        return ()
+        return batches, ()
 
-    def time(self, bench: "Bench", count: int, seconds: float) -> Array:
+    def time(self, bench: "Bench", start: int, count: int, seconds: float) -> Array:
         import numpy as np
 
         from dnmetis_orch import _core
 
-        row = _core.time_throughput(bench.poisoned_requests(), count, seconds)
-        for lane in bench.lanes:
-            for position, buffers in enumerate(lane[: math.ceil(count / len(bench.lanes))]):
-                self.check_outputs(bench, buffers, position)
-        return np.array([row])
+        start //= len(bench.lanes)
+        requests = [lane.requests_from(start) for lane in bench.lanes]
+        done, elapsed = _core.time_throughput(requests, count, seconds)
+        for lane, ran in zip(bench.lanes, done, strict=True):
+            self.check_outputs(bench, lane, start, ran)
+        return np.array([[sum(done), elapsed]])
 
     def runs_in(self, nanoseconds: Array) -> int:
         return int(nanoseconds[0, 0])
 
-    def series(self, rounds: list[Array], batch: float) -> dict[str, Rounds]:
-        return {
-            self.source: Rounds([r[:, 1] / r[:, 0] / 1e6 for r in rounds], samples_per_run=batch)
-        }
+    def series(self, rounds: list[Array], mix: "Mix") -> dict[str, Rounds]:
+        milliseconds = [row[:, 1] / row[:, 0] / 1e6 for row in rounds]
+        return {self.source: Rounds(milliseconds, samples_per_run=mix.rows)}
 
-    def measurements(self, rounds: list[Array], batch: float) -> tuple[Measurement, ...]:
+    def measurements(self, rounds: list[Array], mix: "Mix") -> tuple[Measurement, ...]:
         requests, elapsed = map(sum, zip(*(row for (row,) in rounds), strict=True))
-        evidence = self.series(rounds, batch)[self.source]
-        return (Measurement(self.source, float(1e9 * batch * requests / elapsed), evidence),)
+        evidence = self.series(rounds, mix)[self.source]
+        return (Measurement(self.source, float(1e9 * mix.rows * requests / elapsed), evidence),)

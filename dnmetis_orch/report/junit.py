@@ -3,10 +3,12 @@
 import re
 from xml.etree import ElementTree
 
+from dnmetis_orch.measurements import WARNING
 from dnmetis_orch.report import views
 from dnmetis_orch.results import CaseResult, Report
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_MOST_WARNINGS = 20
 _TAGS = {"failed": "failure", "error": "error", "inconclusive": "error"}
 
 
@@ -49,6 +51,8 @@ def junit_xml(report: Report) -> str:
     }
     for key, value in facts.items():
         _add(properties, "property", name=key, value=value)
+    # With each test, since few CI systems show a suite's own output.
+    warnings = [WARNING + warning for warning in views.warnings(report)[:_MOST_WARNINGS]]
     for case, tag in zip(cases, tags, strict=True):
         element = _add(
             suite, "testcase", classname=name, name=case.name, time=f"{case.seconds:.3f}"
@@ -57,7 +61,7 @@ def junit_xml(report: Report) -> str:
             problems = "\n".join(views.problems(case))
             _add(element, tag, problems, type=case.status, message=problems.partition("\n")[0])
         figures = [f"{metric}: {views.figure(case, metric)}" for metric in case.metrics]
-        _add(element, "system-out", "\n".join(figures + views.remarks(case)))
+        _add(element, "system-out", "\n".join(warnings + figures + views.remarks(case)))
     ElementTree.indent(root)
     text = _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'

@@ -89,7 +89,7 @@ def _type_text(node: dict[str, Any]) -> str:
     if values := node.get("enum") or ([node["const"]] if "const" in node else None):
         return " or ".join(f"`{value}`" for value in values)
     if "prefixItems" in node:
-        return "two integers"
+        return f"two {_type_text(node['prefixItems'][0])}s"
     if inner := node.get("items") or node.get("additionalProperties"):
         of = f" of {_type_text(inner).replace(' or ', '/')}" if isinstance(inner, dict) else ""
         return ("list" if "items" in node else "mapping") + of

@@ -2,12 +2,14 @@
 
 import shutil
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dnmetis_orch.base.console import printable, say
 from dnmetis_orch.base.errors import some
+from dnmetis_orch.measurements import WARNING
 from dnmetis_orch.report import views
 from dnmetis_orch.results import WORST_FIRST, Change, Deployment, Plan, Report
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 _COLOURS = {"failed": "red", "error": "red", "inconclusive": "yellow"}
 _MOST_CASES, _MOST_PROBLEM_LINES, _MOST_NOTES, _MOST_OPERATORS = 8, 16, 5, 3
+_MOST_WARNINGS = 20
 
 
 def _say_some(lines: Iterable[str], most: int, colour: str | None = None) -> None:
@@ -81,6 +84,16 @@ def _case_table(report: Report) -> "Table":
     return table
 
 
+def _warnings(report: Report) -> list[str]:
+    """Each once, with the cases that it is about."""
+    cases = defaultdict(list)
+    for case in report.cases:
+        for note in (note for note in case.notes if note.startswith(WARNING)):
+            cases[note].append(case.name)
+    of_the_run = [WARNING + warning for warning in views.warnings(report)]
+    return of_the_run + [f"{some(names, 3)}: {note}" for note, names in cases.items()]
+
+
 def show_report(report: Report, out: Path) -> None:
     _heading(report)
     contested = sorted(report.operators, key=lambda operator: not operator.shadows)
@@ -91,8 +104,9 @@ def show_report(report: Report, out: Path) -> None:
 
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 200
         Console(width=width, highlight=False).print(_case_table(report))
-    notes = [f"warning: {warning}" for warning in views.warnings(report)]
-    notes += [f"{case.name}: {remark}" for case in started for remark in views.remarks(case)]
+    _say_some(_warnings(report), _MOST_WARNINGS, "yellow")
+    remarks = ((case.name, remark) for case in started for remark in views.remarks(case))
+    notes = (f"{name}: {remark}" for name, remark in remarks if not remark.startswith(WARNING))
     _say_some(notes, _MOST_NOTES, "yellow")
     _say_some(
         (f"{case.name}: {text}" for case in started for text in views.problems(case)),

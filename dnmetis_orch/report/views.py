@@ -45,11 +45,21 @@ def detail(case: CaseResult, metric: str) -> str:
             f"{tally.hits / tally.total:.2%} (95%: {tally.interval[0]:.1%} to "
             f"{tally.interval[1]:.1%})"
         )
+    if interval := case.intervals.get(metric):
+        low, high = interval
+        parts.append(f"95%: {number(low)} {'or more' if high is None else f'to {number(high)}'}")
     if comparison := case.comparisons.get(metric):
         ratio = "" if comparison.ratio is None else f", ratio {comparison.ratio:.3f}"
         spread = " ({:.3f} to {:.3f})".format(*comparison.interval) if comparison.interval else ""
         parts.append(f"baseline {number(comparison.baseline)}{ratio}{spread}")
     return "; ".join(parts)
+
+
+def pool(case: CaseResult) -> str:
+    if not (timed := case.pool):
+        return ""
+    held = f"{timed.batches} of {timed.in_dataset} batches"
+    return f"The timing pool held {held}, in {timed.megabytes:.3g} MiB."
 
 
 def columns(report: Report) -> list[str]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from dnmetis_orch.base.process import Children
+from dnmetis_orch.build.eviction import using_conversions
 from dnmetis_orch.provision.provisioner import Provisioner
 from dnmetis_orch.results import Deployment
 from dnmetis_orch.runtime.case_run import CaseRun
@@ -30,11 +31,19 @@ class LocalExecutor:
 
         base, out = self._scenario.base, self._settings.report_folder(self._scenario)
         return Steps(
-            self._provisioner.site, self._indexes, self._settings, base, out, self._children
+            self._provisioner.site,
+            self._indexes,
+            self._settings,
+            self._scenario.name,
+            base,
+            out,
+            self._children,
         )
 
     def provision(self, cases: list[Case]) -> None:
         self._provisioner.provision(cases)
+        if any(case.needs_conversion for case in cases):
+            self._provisioner.enter_context(using_conversions())
 
     def build(self, cases: list[Case]) -> Iterator[CaseRun]:
         return (self.steps.build(case) for case in cases)

@@ -18,8 +18,9 @@ from dnmetis_orch.base.worker import Worker, WorkerLost, start_worker
 from dnmetis_orch.cann.codes import explain_codes
 from dnmetis_orch.cann.devices import cann_log_directory
 from dnmetis_orch.emulator.limits import noticing_limits
-from dnmetis_orch.judge.targets import judge
-from dnmetis_orch.measurements import NO_BASELINE, Baseline, Conditions, Readings, Rule
+from dnmetis_orch.instrument import FILES
+from dnmetis_orch.judge.targets import is_settled
+from dnmetis_orch.measurements import NO_BASELINE, Baseline, Readings, Rule, figure_name
 from dnmetis_orch.probes.bench import Bench
 from dnmetis_orch.probes.job import Job
 from dnmetis_orch.probes.probe import IsSettled, Probe
@@ -55,13 +56,13 @@ class Contender(NamedTuple):
 def _is_settled(rules: list[Rule], sides: list[Readings]) -> bool:
     ours, *theirs = (side.measurements for side in sides)
     baseline = Baseline(theirs[0], in_turns=True) if theirs else NO_BASELINE
-    return all(verdict.status != "inconclusive" for verdict in judge(rules, ours, baseline))
+    return is_settled(rules, ours, baseline)
 
 
-def settling(case: Case, probe: Probe, *, live: bool) -> IsSettled | None:
+def _settling(case: Case, probe: Probe) -> IsSettled | None:
     """Whether sampling for longer could still change a verdict. None where it never could."""
-    own = [rule for rule in case.rules if rule.metric in probe.figures()]
-    rules = [rule for rule in own if live or rule.kind != "max_regression"]
+    own = probe.figures()
+    rules = [rule for rule in case.rules if figure_name(rule.metric, own) in own]
     return partial(_is_settled, rules) if rules else None
 
 
@@ -89,15 +90,12 @@ def measure(
         ):
             yield worker
 
-    sides = [Readings()] * len(contenders)
+    sides, conditions = [Readings()] * len(contenders), case.conditions()
     with ExitStack() as held:
         workers = [held.enter_context(started(contender)) for contender in contenders]
         for probe in case.probes:
             if not (settings.no_speed and probe.only_speed):
-                is_settled = (
-                    None if settings.on_speed else settling(case, probe, live=len(sides) > 1)
-                )
-                found = probe.drive(workers, is_settled)
+                found = probe.drive(workers, None if settings.on_speed else _settling(case, probe))
                 sides = [side + more for side, more in zip(sides, found, strict=True)]
         description = workers[0].call(Bench.describe)
 
@@ -108,14 +106,16 @@ def measure(
     }
     if raw:
         np.savez(job.folder / "timings.npz", **raw)  # type: ignore[arg-type]
-    conditions, index = case.conditions(), job.index
+    if case.conditions() != conditions:
+        raise RunError("a file that it is measured against changed meanwhile; run again")
+    index = job.index
     changed = _changed_predictions(index.names, *sides)
     ours, *theirs = (_for_the_judge(side, case, conditions) for side in sides)
     return Measured(
         description,
         0 if index.generated else len(index.names),
         digest_of([index.digest, description.input_shapes]) if index.generated else index.digest,
-        conditions,
+        conditions | _file_conditions(ours),
         ours,
         next(iter(theirs), None),
         list(changed),
@@ -123,15 +123,20 @@ def measure(
     )
 
 
-def _for_the_judge(readings: Readings, case: Case, digests: dict[str, str]) -> Readings:
+def _file_conditions(readings: Readings) -> dict[str, str]:
+    return {source + FILES: digest_of(files)[:16] for source, files in readings.files_read.items()}
+
+
+def _for_the_judge(readings: Readings, case: Case, conditions: dict[str, str]) -> Readings:
     """Each measurement with its conditions, and without what has gone to files."""
-    conditions = {
-        name: Conditions(digests[each.source], each.otherwise)
-        for each in case.instruments
-        if each.source in digests
-        for name in each.figures()
+    digests = conditions | _file_conditions(readings)
+    by_figure = {
+        name: each.conditions_in(digests) for each in case.instruments for name in each.figures()
     }
-    stamped = tuple(m._replace(conditions=conditions.get(m.name)) for m in readings.measurements)
+    stamped = tuple(
+        m._replace(conditions=by_figure.get(figure_name(m.name, by_figure), ()))
+        for m in readings.measurements
+    )
     return replace(readings, measurements=stamped, predictions=(), nanoseconds={})
 
 

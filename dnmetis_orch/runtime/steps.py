@@ -13,7 +13,7 @@ from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.progress import log
 from dnmetis_orch.build.artifact import build, build_baseline
-from dnmetis_orch.build.export import export, withdraw_export
+from dnmetis_orch.build.export import MODELS, export, withdraw_export
 from dnmetis_orch.cann.devices import device_lock, physical_device
 from dnmetis_orch.probes.job import Batching, Job
 from dnmetis_orch.provision.site import Site
@@ -43,6 +43,7 @@ class Steps:
     site: Site
     indexes: Indexes
     settings: Settings
+    scenario_name: str
     base: Path
     out: Path
     children: Children = field(default_factory=Children)
@@ -103,7 +104,7 @@ class Steps:
         return replace(run, stage="built", baseline_artifact=theirs)
 
     def _export_path(self, case: Case) -> Path:
-        return self.out / "models" / f"{case.name}.om"
+        return self.out / MODELS / f"{case.name}.om"
 
     def _withdraw_export(self, run: CaseRun) -> CaseRun:
         if run.case.needs_conversion:
@@ -112,7 +113,8 @@ class Steps:
 
     def _export(self, run: CaseRun) -> CaseRun:
         if run.case.needs_conversion and run.artifact and run.artifact.conversion:
-            export(run.artifact.path, run.artifact.conversion, self._export_path(run.case))
+            record = run.artifact.conversion.model_copy(update={"exported_by": self.scenario_name})
+            export(run.artifact.path, record, self._export_path(run.case))
         return replace(run, stage="converted")
 
     def _take_device(self, case: Case, devices: list[int]) -> tuple[int, Lock]:
@@ -162,6 +164,7 @@ class Steps:
             case.metrics,
             tuple(case.targets),
             model.save_outputs,
+            is_timed=any(p.only_speed for p in case.probes) and not self.settings.no_speed,
         )
         built = [(run.artifact, self.site.packages), (run.baseline_artifact, self.site.baseline)]
         contenders = [

@@ -1,15 +1,31 @@
 """Every file that the cases name, checked before anything is changed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
 from dnmetis_orch.backends.choice import check_backend
 from dnmetis_orch.base.errors import InputError, outcome_of, raise_together
-from dnmetis_orch.datasets.dataset import Index
+from dnmetis_orch.datasets.dataset import Dataset, Index
 from dnmetis_orch.scenario.cases import Case, expand
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
 
 Indexes = dict[str, Index]  # by dataset
+
+
+def _index(name: str, dataset: Dataset, base: Path) -> Index:
+    index = dataset.index(base)
+    count = index.before_limit or len(index.names)
+    if dataset.samples not in (None, count, len(index.names)):
+        problem = f"the dataset {name} has {count} samples, but samples says {dataset.samples}"
+        raise InputError("; ".join([problem, *index.notes]))
+    if dataset.limit and count > 1 and index.annotations and isinstance(index.annotations[0], int):
+        only, *others = set(index.annotations)
+        if not others and count > len(index.names):
+            note = f"limit leaves the dataset {name} only samples with the label {only}"
+            return replace(index, notes=[*index.notes, note])
+    return index
 
 
 def _check_instruments(case: Case, index: Index | None) -> None:
@@ -39,7 +55,9 @@ def check_inputs(
 
     used = {case.subject.dataset: case.dataset for case in cases if with_data}
     read = {
-        name: outcome_of(dataset.index, scenario.base) for name, dataset in used.items() if name
+        name: outcome_of(_index, name, dataset, scenario.base)
+        for name, dataset in used.items()
+        if name
     }
     indexes = {name: index for name, index in read.items() if isinstance(index, Index)}
     outcomes: list[object] = [*read.values()]

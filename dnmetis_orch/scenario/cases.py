@@ -11,8 +11,8 @@ from dnmetis_orch.base.digests import digest_of
 from dnmetis_orch.base.errors import InputError, some
 from dnmetis_orch.datasets.dataset import Dataset
 from dnmetis_orch.datasets.generated import GeneratedInput
-from dnmetis_orch.instrument import Instrument, Target
-from dnmetis_orch.measurements import Figure, Rule
+from dnmetis_orch.instrument import ADDED, Instrument, Target
+from dnmetis_orch.measurements import Figure, Rule, figure_name
 from dnmetis_orch.metrics.kinds import METRICS
 from dnmetis_orch.metrics.metric import Metric
 from dnmetis_orch.probes.kinds import PROBES
@@ -51,7 +51,7 @@ class Case:
     def rules(self) -> list[Rule]:
         figures = self.figures
         return [
-            Rule(name, kind, limit, figures[name])
+            Rule(name, kind, limit, figures[figure_name(name, figures)])
             for name, target in self.targets.items()
             for kind, limit in target.limits()
         ]
@@ -68,6 +68,7 @@ class Case:
         """Digests of what its figures depend on, by source. Reads the files."""
         options = {key: key == "acl_json" or value for key, value in self.backend.options.items()}
         found = {"backend": options, **{each.source: each.identity() for each in self.instruments}}
+        found |= {each.source + ADDED: each.added_identity() for each in self.instruments}
         return {source: digest_of(v)[:16] for source, v in found.items() if v is not None}
 
 

@@ -1,17 +1,20 @@
 """Checks that span several parts of a scenario."""
 
+import re
 from collections.abc import Iterator
 
 from dnmetis_orch.base.errors import suggestion
 from dnmetis_orch.base.fields import BATCH
 from dnmetis_orch.datasets.dataset import Dataset
 from dnmetis_orch.instrument import Target
+from dnmetis_orch.measurements import Figure, figure_name, split_scope
 from dnmetis_orch.scenario.cases import cases_of_model, instruments_by_figure
 from dnmetis_orch.scenario.document import KeyPath, Problem
 from dnmetis_orch.scenario.models import BUILT_IN_FIGURES, Model
 from dnmetis_orch.scenario.root import Opp, Scenario
 
 MOST_CASES = 10_000
+_SHAPE = r"[^,]+=\d+(x\d+)*"
 
 
 def too_many_cases(count: int) -> list[Problem]:
@@ -30,6 +33,16 @@ def _priorities(opps: list[Opp]) -> Iterator[Problem]:
             )
 
 
+def _wrong_scope(name: str, figure: Figure, scope: str | None) -> str | None:
+    if figure.scoped_by is None:
+        return f"{name} is one figure for the whole case; remove the brackets"
+    if figure.scoped_by == "output":
+        return None if scope else "needs an output's name or position between the brackets"
+    if not re.fullmatch(f"{_SHAPE}(,{_SHAPE})*", scope or ""):
+        return f"needs an input and its shape between the brackets, as in {name}[ids=1x512]"
+    return None
+
+
 def _targets(
     scenario: Scenario, model: Model, targets: dict[str, Target], path: KeyPath
 ) -> Iterator[Problem]:
@@ -37,13 +50,16 @@ def _targets(
     instruments = instruments_by_figure(model) if targets else {}
     dataset = scenario.datasets.get(model.dataset or "", Dataset.model_construct())
     for name, target in targets.items():
-        if name not in instruments:
-            yield Problem((*path, name), f"unknown metric; {suggestion(name, instruments)}")
+        if (whole := figure_name(name, instruments)) not in instruments:
+            yield Problem((*path, name), f"unknown metric; {suggestion(whole, instruments)}")
             continue
-        if reason := instruments[name].why_not(name, model.dataset, dataset, backend):
+        reason = instruments[whole].why_not(whole, model.dataset, dataset, backend)
+        figure = instruments[whole].figures()[whole]
+        if whole != name:
+            reason = reason or _wrong_scope(whole, figure, split_scope(name)[1])
+        if reason:
             yield Problem((*path, name), reason)
             continue
-        figure = instruments[name].figures()[name]
         for key, bound in (("min", target.min), ("max", target.max)):
             if figure.fraction and bound is not None and bound > 1:
                 message = f"is a fraction of 1; did you mean {bound:g}%?"
@@ -119,10 +135,15 @@ def _idle_gates(scenario: Scenario) -> Iterator[str]:
     """What is allowed, but looks like a gate and would let a regression through."""
     compares = False
     for model in scenario.models:
+        backend = model.backend or scenario.backend
+        on_the_cpu = backend.name == "onnxruntime" and "providers" not in backend.options
+        if on_the_cpu and model.path in instruments_by_figure(model)["mismatched"].files():
+            yield f"{model.name}: onnxruntime runs it and its reference alike, so they always agree"
         for targets in (model.targets, *(batch.targets for batch in model.batch)):
             for name, target in targets.items():
                 compares |= target.max_regression is not None
-                better = instruments_by_figure(model)[name].figures()[name].better
+                whole = figure_name(name, instruments := instruments_by_figure(model))
+                better = instruments[whole].figures()[whole].better
                 guard = "min" if better == "higher" else "max"
                 if getattr(target, guard) is None and target.max_regression is None:
                     yield (

@@ -1,13 +1,12 @@
 """The `models` section."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 
 from dnmetis_orch.backends.choice import Backend
 from dnmetis_orch.base.fields import (
-    ANY_CASE,
     BATCH,
     Count,
     FilePath,
@@ -20,7 +19,9 @@ from dnmetis_orch.base.fields import (
     shorthand,
     switchable,
 )
+from dnmetis_orch.datasets.generated import FillChoice
 from dnmetis_orch.instrument import Instrument, Target
+from dnmetis_orch.measurements import split_scope
 from dnmetis_orch.metrics.kinds import METRICS
 from dnmetis_orch.metrics.metric import SaveOutputs
 from dnmetis_orch.probes.kinds import PROBES
@@ -40,7 +41,7 @@ BackendChoice = Annotated[Backend, shorthand("name", str | Backend)]
 def _percentages_are_fractions(targets: Any) -> Any:
     for name, target in targets.items() if isinstance(targets, dict) else ():
         bounds = [target.get("min"), target.get("max")] if isinstance(target, dict) else []
-        figure = BUILT_IN_FIGURES.get(name)
+        figure = BUILT_IN_FIGURES.get(split_scope(str(name))[0])
         if figure and not figure.fraction and any(map(is_percentage, bounds)):
             raise ValueError(f"{name} is not a fraction; did you mean max_regression?")
     return targets
@@ -95,7 +96,7 @@ class ModelKeys(Section):
     """A shorter way to set the free height and width of an image input."""
     dataset: str | None = None
     """Without one, the model runs on seeded random input."""
-    fill: Annotated[Literal["random", "zero"], ANY_CASE] = "random"
+    fill: FillChoice = "random"
     """The input's values where there is no dataset."""
     save_outputs: Annotated[SaveOutputs | None, switchable(bool | SaveOutputs)] = None
     expect_operators: dict[str, str] = {}

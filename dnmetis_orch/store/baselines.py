@@ -1,14 +1,16 @@
 """A case's baseline: its live one, or its like in a pinned report."""
 
 import json
+import math
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.errors import InputError, some
 from dnmetis_orch.base.text import read_text
-from dnmetis_orch.measurements import NO_BASELINE, Baseline, Conditions, Measurement
-from dnmetis_orch.results import CaseResult, Report
+from dnmetis_orch.instrument import FILES, other_files
+from dnmetis_orch.measurements import NO_BASELINE, WARNING, Baseline, Measurement, figure_name
+from dnmetis_orch.results import MOST_FILES_LISTED, CaseResult, Report
 from dnmetis_orch.runtime.case_run import CaseRun, Measured
 
 
@@ -64,14 +66,51 @@ def _pinned(run: CaseRun, measured: Measured, pinned: Report) -> Baseline:
             theirs.dataset_digest != measured.dataset_digest,
             "was measured on other data or preprocessing",
         ),
+        *(
+            (
+                theirs.conditions.get(key := source + FILES)
+                not in (None, measured.conditions.get(key)),
+                f"was measured with {other_files(_changed_files(source, measured, theirs))}",
+            )
+            for source in ("dataset", "backend")
+        ),
     )
     if reason := next((text for differs, text in differences if differs), None):
         return Baseline(unusable=f"{name} {reason}")
-    measurements = []
-    for each in case.instruments:
-        digest = theirs.conditions.get(each.source)
-        conditions = Conditions(digest, each.otherwise) if digest else None
-        for figure in each.figures():
-            if (value := theirs.metrics.get(figure)) is not None:
-                measurements.append(Measurement(figure, value, conditions=conditions))
-    return Baseline(tuple(measurements), name)
+    by_figure = {
+        figure: each.conditions_in(theirs.conditions, _changed_files(each.source, measured, theirs))
+        for each in case.instruments
+        for figure in each.figures()
+    }
+    intervals = {
+        figure: (low, math.inf if high is None else high)
+        for figure, (low, high) in theirs.intervals.items()
+    }
+    measurements = tuple(
+        Measurement(figure, value, conditions=by_figure[whole], interval=intervals.get(figure))
+        for figure, value in theirs.metrics.items()
+        if value is not None and (whole := figure_name(figure, by_figure)) in by_figure
+    )
+    if theirs.method > 1:
+        return Baseline(measurements, name)
+    return Baseline(measurements, name, by_first_method=True, notes=_lacks(name, run, measured))
+
+
+def _changed_files(source: str, measured: Measured, theirs: CaseResult) -> list[str]:
+    ours = dict(sorted(measured.readings.files_read.get(source, {}).items())[:MOST_FILES_LISTED])
+    return sorted({name for name, _ in ours.items() ^ theirs.files_read.get(source, {}).items()})
+
+
+def _lacks(name: str, run: CaseRun, measured: Measured) -> tuple[str, ...]:
+    """What a comparison with a report of method 1 cannot show."""
+    compared = [rule for rule in run.case.rules if rule.kind == "max_regression"]
+    files = sorted({name for read in measured.readings.files_read.values() for name in read})
+    lacking = []
+    if any(rule.figure.speed for rule in compared):
+        lacking.append("intervals for its timings, which are of at most eight batches")
+    if files:
+        lacking.append(f"digests of {some(files, 3)}, so an edit there goes unnoticed")
+    if any(m.by_first_method is not None for m in measured.readings.measurements):
+        lacking.append("signed inputs, which are left out of the comparison")
+    note = f"{WARNING}{name} is from an earlier release, and lacks {'; and '.join(lacking)}"
+    return (f"{note}; pin a newer report",) if compared and lacking else ()

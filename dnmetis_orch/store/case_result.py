@@ -1,17 +1,25 @@
 """A case's run and its verdicts, as `report.json` holds them."""
 
 import math
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Any
 
 from dnmetis_orch.judge.operators import judge_operators
 from dnmetis_orch.judge.targets import compare
-from dnmetis_orch.measurements import Baseline, Counts, Rounds
-from dnmetis_orch.results import CaseResult, Comparison, Tally, TargetResult, worst
+from dnmetis_orch.measurements import Baseline, Counts, Measurement, Rounds, split_scope
+from dnmetis_orch.results import (
+    MOST_FILES_LISTED,
+    CaseResult,
+    Comparison,
+    Tally,
+    TargetResult,
+    worst,
+)
 from dnmetis_orch.runtime.case_run import CaseRun, Measured
 
 _SETTLED_WITHIN = 0.1
-_MOST_ROUNDS = 32
+_METHOD = 2
 
 
 def wilson_interval(hits: int, total: int) -> tuple[float, float]:
@@ -21,14 +29,25 @@ def wilson_interval(hits: int, total: int) -> tuple[float, float]:
     return max(0.0, centre - spread), min(1.0, centre + spread)
 
 
-def _round_values(rounds: Rounds) -> list[float]:
+def _uncertainty(found: Sequence[Measurement]) -> dict[str, Any]:
     import numpy as np
 
-    every = rounds.milliseconds
-    step = math.ceil(len(every) / _MOST_ROUNDS)
-    return [
-        rounds.value_of(np.concatenate(every[i : i + step])) for i in range(0, len(every), step)
-    ]
+    from dnmetis_orch.judge.speed import interval_of
+    from dnmetis_orch.judge.statistics import in_rounds
+
+    intervals = {m.name: interval_of(m) for m in found}
+    return {
+        "rounds": {
+            m.name: list(map(timed.value_of, in_rounds(np.concatenate(timed.milliseconds))))
+            for m in found
+            if isinstance(timed := m.evidence, Rounds) and not split_scope(m.name)[1]
+        },
+        "intervals": {
+            name: (ends[0], ends[1] if math.isfinite(ends[1]) else None)
+            for name, ends in intervals.items()
+            if ends
+        },
+    }
 
 
 def _unsettled(drift: dict[str, float]) -> list[str]:
@@ -55,8 +74,11 @@ def _figures(measured: Measured, baseline: Baseline) -> dict[str, Any]:
             for m in found
             if isinstance(m.evidence, Counts)
         },
-        "rounds": {
-            m.name: _round_values(m.evidence) for m in found if isinstance(m.evidence, Rounds)
+        **(_uncertainty(found) if measured.readings.timed_runs else {}),
+        "pool": measured.readings.pool,
+        "files_read": {
+            source: dict(sorted(files.items())[:MOST_FILES_LISTED])
+            for source, files in measured.readings.files_read.items()
         },
         "timed_runs": measured.readings.timed_runs,
         "comparisons": {name: c for name, c in compared.items() if isinstance(c, Comparison)},
@@ -74,12 +96,13 @@ def case_result(run: CaseRun, verdicts: list[TargetResult], baseline: Baseline) 
     if run.stage == "not run":
         doubts.append(f"not run: {run.reason}")
     if measured:
-        notes += [*measured.readings.notes, *_unsettled(measured.readings.drift)]
+        notes += [*measured.readings.notes, *baseline.notes, *_unsettled(measured.readings.drift)]
     has_ended = run.stage in ("converted", "measured", "not run")
     statuses = [run.stage if has_ended else "error", *(verdict.status for verdict in verdicts)]
     return CaseResult(
         name=case.name,
         status=worst([*statuses, "inconclusive"] if doubts else statuses),
+        method=_METHOD,
         model=case.subject.name,
         backend=case.backend.label,
         error=None if has_ended else run.reason,

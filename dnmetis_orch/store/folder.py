@@ -1,23 +1,24 @@
 """The report folder, which may also hold files that are not ours."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.files import require_folder, write_atomically
 from dnmetis_orch.base.templates import render
+from dnmetis_orch.build.export import MODELS, exports_in, withdraw_export
 from dnmetis_orch.report import views
 from dnmetis_orch.report.junit import junit_xml
 from dnmetis_orch.results import Report
-from dnmetis_orch.runtime.case_folder import clear_case_folders
 from dnmetis_orch.scenario.cases import expand
 from dnmetis_orch.scenario.root import Scenario
 
-_REPORT_FILES = ("report.json", "junit.xml", "summary.md", "report.html")
+REPORT_FILES = ("report.json", "junit.xml", "summary.md", "report.html")
 
 
-def _refuse_inputs(out: Path, scenario: Scenario) -> None:
+def refuse_inputs(out: Path, scenario: Scenario) -> None:
     pinned = scenario.pinned_report
-    if pinned and pinned.resolve() in [out.resolve() / name for name in _REPORT_FILES]:
+    if pinned and pinned.resolve() in [out.resolve() / name for name in REPORT_FILES]:
         raise InputError(
             f"{pinned} is the baseline, and each run replaces it; copy it elsewhere, or "
             "change --out"
@@ -33,16 +34,23 @@ def withdraw_verdict(out: Path, scenario: Scenario) -> None:
     """Leaves the cases' folders, in which a run that holds the state's lock may be writing."""
     require_folder(out)
     pinned = scenario.pinned_report
-    for path in (out / name for name in _REPORT_FILES):
+    for path in (out / name for name in REPORT_FILES):
         if not pinned or path.resolve() != pinned.resolve():
             path.unlink(missing_ok=True)
 
 
-def clear_report(out: Path, scenario: Scenario) -> None:
-    """Removes an earlier run's files, so that they cannot be taken for this run's."""
-    withdraw_verdict(out, scenario)
-    _refuse_inputs(out, scenario)
-    clear_case_folders(out)
+def withdraw_exports(out: Path, scenario: Scenario, only: Sequence[str]) -> None:
+    """Those that this run would replace and, unless it is narrowed, those of cases now gone."""
+    every = expand(scenario)
+    try:
+        chosen = {case.name for case in expand(scenario, only)}
+    except InputError:
+        chosen = {case.name for case in every}
+    inputs = {case.subject.path.resolve() for case in every}
+    for om, exported_by in exports_in(out / MODELS).items():
+        is_gone = not only and exported_by == scenario.name
+        if (om.stem in chosen or is_gone) and om.resolve() not in inputs:
+            withdraw_export(om)
 
 
 def _charts_for(report: Report, out: Path) -> object:

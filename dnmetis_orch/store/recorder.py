@@ -1,28 +1,30 @@
 """One run's report: cleared at the start, and written however the run ends."""
 
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Self
 
-from dnmetis_orch.base.errors import InputError, RunError, explain
+from dnmetis_orch.base import interrupts
+from dnmetis_orch.base.errors import RunError, explain
 from dnmetis_orch.base.progress import log
-from dnmetis_orch.base.text import read_text
 from dnmetis_orch.measurements import NO_BASELINE, Baseline
 from dnmetis_orch.provision.state import lock_state
 from dnmetis_orch.results import CaseResult, Deployment, Narrowing, Report, TargetResult, worst
-from dnmetis_orch.runtime.case_folder import refuse_foreign_folders
+from dnmetis_orch.runtime.case_folder import clear_case_folders, refuse_foreign_folders
 from dnmetis_orch.runtime.case_run import CaseRun, Executor
 from dnmetis_orch.scenario.cases import Case
 from dnmetis_orch.scenario.consistency import notes_on
-from dnmetis_orch.scenario.document import MOST_BYTES
-from dnmetis_orch.scenario.load import ScenarioError, salvage
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
 from dnmetis_orch.store.case_result import case_result
-from dnmetis_orch.store.folder import clear_report, withdraw_verdict, write_report
+from dnmetis_orch.store.folder import (
+    refuse_inputs,
+    withdraw_exports,
+    withdraw_verdict,
+    write_report,
+)
 
 
 class Interruption(KeyboardInterrupt):
@@ -44,17 +46,23 @@ class Recorder:
         self._results: dict[str, CaseResult] = {}
         self._limits: dict[str, int] = {}
         self._executor: Executor | None = None
+        self._held = ExitStack()
 
     def __enter__(self) -> Self:
-        scenario, settings = self._scenario, self._settings
-        withdraw_verdict(self._out, scenario)  # now, since the wait may be the end of this run
-        self._lock = lock_state(settings.state(scenario), scenario.name, settings.lock_timeout)
-        try:
-            clear_report(self._out, scenario)
-        except BaseException:
-            self._lock.release()
-            raise
         return self
+
+    def begin(self) -> None:
+        """Withdraws the last run's results at once, since the wait may be the end of this run."""
+        scenario, settings = self._scenario, self._settings
+        withdraw_verdict(self._out, scenario)
+        if settings.convert_only:
+            withdraw_exports(self._out, scenario, settings.only)
+        refuse_inputs(self._out, scenario)
+        interrupts.release()
+        state, timeout = settings.state(scenario), settings.lock_timeout
+        self._held.enter_context(lock_state(state, scenario.name, timeout))
+        withdraw_verdict(self._out, scenario)  # that of the run which we waited for
+        clear_case_folders(self._out)
 
     def expect(self, cases: list[Case], executor: Executor) -> None:
         """Each is an error until it is known to be something else."""
@@ -73,7 +81,8 @@ class Recorder:
         return run
 
     def __exit__(self, _: object, raised: BaseException | None, __: object) -> bool:
-        with self._lock:
+        interrupts.hold()  # for good: the exit status must be the report's
+        with self._held:
             if isinstance(raised, KeyboardInterrupt):
                 raise Interruption(self._write("interrupted")) from None
             if raised is None or isinstance(raised, RunError | OSError):
@@ -111,17 +120,3 @@ class Recorder:
         )
         write_report(report, self._out)
         return report
-
-
-def clear_stale_report(
-    file: Path, variables: Mapping[str, str], error: InputError, settings: Settings
-) -> None:
-    """A scenario that no longer loads must not leave yesterday's green report behind."""
-    partial = error.partial if isinstance(error, ScenarioError) else None
-    with suppress(InputError, OSError, ValueError):
-        text = read_text(file, MOST_BYTES).text if file.is_file() else ""
-        if scenario := partial or salvage(file, text, variables):
-            out = settings.report_folder(scenario)
-            # The section that is broken may be the one that pins this very report.
-            if partial or f"{out.name}/report.json" not in text:
-                clear_report(out, scenario)

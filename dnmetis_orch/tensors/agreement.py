@@ -3,15 +3,21 @@
 import math
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Context
+from typing import NamedTuple
 
 import numpy as np
 
 from dnmetis_orch.tensors.spec import Array, same_layout
+from dnmetis_orch.tensors.tolerance import LEAST_ATOL, Tolerances
 
 _WORST_KEPT = 3
+_LEAST_FOR_A_PEAK = 64  # values; a few can all be near zero by chance
 
 
 def _wide(array: Array) -> Array:
+    """Flat, in a type that holds each value exactly."""
+    if array.dtype.kind in "iu" and array.size and max(-int(array.min()), int(array.max())) > 2**52:
+        return array.astype(np.longdouble).ravel()  # at least 64 bits, on x86-64 and aarch64
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64).ravel()
 
 
@@ -26,52 +32,117 @@ def _cosine(actual: Array, expected: Array) -> float:
     )
 
 
+def _element(actual: Array, expected: Array, position: int) -> str:
+    index = [int(i) for i in np.unravel_index(position, actual.shape)]
+    got, wanted = actual.flat[position], expected.flat[position]
+    return f"at {index} of shape {list(actual.shape)}: got {got!s}, wanted {wanted!s}"
+
+
+class Miss(NamedTuple):
+    """A sample's worst element."""
+
+    error: float
+    sample: str
+    where: str
+
+    def __str__(self) -> str:
+        return f"{self.sample} (off by {self.error:.3g}) {self.where}"
+
+
+class _Compared(NamedTuple):
+    """A sample's errors, until there are enough values to set the tolerance by."""
+
+    beyond_rtol: Array
+    beyond_rtol_if_zeros: Array
+    peak: float
+    worst: Miss
+
+
 @dataclass
 class OutputAgreement:
-    name: str
-    atol: float
-    rtol: float
+    """Call `finish` after the last `add`."""
+
+    tolerances: Tolerances
     elements: int = 0
     finite: int = 0
     mismatched: int = 0
+    mismatched_if_zeros: int = 0
+    peak: float = 0.0  # the reference's largest magnitude
     max_abs_error: float = 0.0
     cosine_min: float = 1.0
     needed_atol: float = 0.0
-    worst: list[tuple[float, str]] = field(default_factory=list)
+    largest: Miss | None = None
+    worst: list[Miss] = field(default_factory=list)  # of the samples that are out of tolerance
     broken: str | None = None  # what no tolerance can excuse
+    _waiting: list[_Compared] = field(default_factory=list)
 
-    def add(self, sample: str, actual: Array, expected: Array) -> None:
+    @property
+    def name(self) -> str:
+        return self.tolerances.output
+
+    def add(self, sample: str, actual: Array, expected: Array, *, lenient: bool = False) -> None:
+        """`lenient` is for inputs that may be out of the model's domain: where the reference is
+        not finite, anything goes."""
         self.elements += max(actual.size, expected.size)
         if not same_layout(actual.shape, expected.shape):
             self.mismatched += max(actual.size, expected.size)
-            self._break(
-                f"has shape {list(actual.shape)} for {sample}, but {list(expected.shape)} "
-                "is expected"
-            )
+            shapes = f"{list(actual.shape)} for {sample}, but {list(expected.shape)}"
+            self._break(f"has shape {shapes} is expected", Miss(math.inf, sample, "in its shape"))
             return
-        actual, expected = _wide(actual), _wide(expected)
-        finite = np.isfinite(actual) & np.isfinite(expected)
+        ours, theirs = _wide(actual), _wide(expected)
+        finite = np.isfinite(ours) & np.isfinite(theirs)
         if not finite.all():
-            alike = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
-            if unexpected := int(np.count_nonzero(~finite & ~alike)):
-                self.mismatched += unexpected
-                self._break(f"differs by a NaN or an infinity for {sample}")
-            actual, expected = actual[finite], expected[finite]
-        self.finite += actual.size
-        error = np.abs(actual - expected)
-        needed = error - self.rtol * np.abs(expected)
-        self.max_abs_error = max(self.max_abs_error, float(error.max(initial=0)))
-        self.cosine_min = min(self.cosine_min, _cosine(actual, expected))
-        self.needed_atol = max(self.needed_atol, float(needed.max(initial=0)))
-        self.mismatched += int(np.count_nonzero(needed > self.atol))
-        if error.any():
-            self.worst = sorted([*self.worst, (float(error.max()), sample)], key=lambda w: -w[0])[
-                :_WORST_KEPT
-            ]
+            alike = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+            unexpected = ~finite & (np.isfinite(theirs) if lenient else ~alike)
+            if unexpected.any():
+                self.mismatched += int(np.count_nonzero(unexpected))
+                where = _element(actual, expected, int(unexpected.argmax()))
+                reason = f"differs by a NaN or an infinity for {sample} {where}"
+                self._break(reason, Miss(math.inf, sample, where))
+            self.mismatched_if_zeros += 0 if lenient else int(np.count_nonzero(~finite))
+            ours, theirs = np.where(finite, ours, 0), np.where(finite, theirs, 0)
+        self.finite += int(np.count_nonzero(finite))
+        if not ours.size:
+            return
+        error, magnitude = np.abs(ours - theirs), np.abs(theirs)
+        allowed = self.tolerances.rtol * magnitude
+        beyond_rtol, peak = error - allowed, float(magnitude.max())
 
-    def _break(self, reason: str) -> None:
+        def miss(position: int) -> Miss:
+            where = _element(actual, expected, position) if error[position] else ""
+            return Miss(float(error[position]), sample, where)
+
+        if error.max() > self.max_abs_error:
+            self.largest = miss(int(error.argmax()))
+            self.max_abs_error = self.largest.error
+        self.peak = max(self.peak, peak)
+        self.cosine_min = min(self.cosine_min, _cosine(ours, theirs))
+        self.needed_atol = max(self.needed_atol, float(beyond_rtol.max()))
+        worst = miss(int(beyond_rtol.argmax()))
+        self._waiting.append(_Compared(beyond_rtol, magnitude - allowed, peak, worst))
+        if sum(each.beyond_rtol.size for each in self._waiting) >= _LEAST_FOR_A_PEAK:
+            self._count(max(each.peak for each in self._waiting))
+
+    def finish(self) -> None:
+        self._count(self.peak)
+
+    def _count(self, peak: float) -> None:
+        atol = self.tolerances.atol_at(peak)
+        for beyond_rtol, if_zeros, _, worst in self._waiting:
+            self.mismatched_if_zeros += int(np.count_nonzero(if_zeros > atol))
+            if count := int(np.count_nonzero(beyond_rtol > atol)):
+                self.mismatched += count
+                self._note(worst)
+        self._waiting = []
+
+    def _note(self, miss: Miss) -> None:
+        if all(miss.sample != other.sample for other in self.worst):
+            self.worst = sorted([*self.worst, miss], key=lambda m: -m.error)[:_WORST_KEPT]
+
+    def _break(self, reason: str, miss: Miss) -> None:
         self.broken = self.broken or reason
         self.max_abs_error, self.cosine_min = math.inf, -math.inf
+        self._note(miss)
 
     @property
     def defect(self) -> str | None:
@@ -80,12 +151,18 @@ class OutputAgreement:
         return reason and f'output "{self.name}" {reason}'
 
     def describe(self) -> str:
-        samples = ", ".join(f"{sample} (off by {error:.3g})" for error, sample in self.worst)
+        if self.defect:
+            return self.defect
+        if not self.mismatched:
+            largest = f"; its largest error is in {self.largest}" if self.largest else ""
+            return f'output "{self.name}" is within tolerance{largest}'
+        first, *rest = self.worst
+        others = "".join(f", then {miss.sample} (off by {miss.error:.3g})" for miss in rest)
         enough = float(Context(3, ROUND_CEILING).create_decimal(self.needed_atol))
-        return self.defect or (
+        return (
             f'output "{self.name}" has {self.mismatched} of {self.elements} elements out of '
-            f"tolerance; worst: {samples or 'none'}; atol {enough:g} would pass at rtol "
-            f"{self.rtol:g}"
+            f"tolerance; worst: {first}{others}; atol {enough:g} would pass at rtol "
+            f"{self.tolerances.rtol:g}"
         )
 
 
@@ -95,20 +172,30 @@ class Agreement:
     scored: int  # the output whose top class is compared
     rows: int = 0
     rows_agreeing: int = 0
+    rows_agreeing_if_zeros: int = 0
 
-    def add(self, sample: str, actual: list[Array], expected: list[Array]) -> None:
+    def add(
+        self, sample: str, actual: list[Array], expected: list[Array], *, lenient: bool = False
+    ) -> None:
         for output, ours, theirs in zip(self.outputs, actual, expected, strict=True):
-            output.add(sample, ours, theirs)
+            output.add(sample, ours, theirs, lenient=lenient)
         ours, theirs = actual[self.scored].squeeze(), expected[self.scored].squeeze()
         if ours.shape != theirs.shape:
             self.rows += 1
         elif ours.size:
             classes = ours.shape[-1] if ours.ndim else 1
             ours, theirs = (_wide(scores).reshape(-1, classes) for scores in (ours, theirs))
+            counted = np.isfinite(theirs).all(1) | (not lenient)
+            ours, theirs = ours[counted], theirs[counted]
             # A lone value is taken for the class itself.
-            same = ours.argmax(1) == theirs.argmax(1) if classes > 1 else (ours == theirs)[:, 0]
+            top, wanted = (s.argmax(1) if classes > 1 else s[:, 0] for s in (ours, theirs))
             self.rows += len(ours)
-            self.rows_agreeing += int(np.count_nonzero(same & ~np.isnan(ours).any(1)))
+            self.rows_agreeing += int(np.count_nonzero((top == wanted) & ~np.isnan(ours).any(1)))
+            self.rows_agreeing_if_zeros += int(np.count_nonzero(wanted == 0))
+
+    def finish(self) -> None:
+        for output in self.outputs:
+            output.finish()
 
     @property
     def defect(self) -> str | None:
@@ -116,15 +203,35 @@ class Agreement:
             return "every output is empty, so nothing was compared"
         return next(filter(None, (output.defect for output in self.outputs)), None)
 
-    def metrics(self) -> dict[str, float]:
-        outputs = self.outputs
+    def metrics(self, zeroed: tuple[int, ...] = ()) -> dict[str, float]:
+        """As they would be, had the outputs at the positions `zeroed` held only zeros."""
+        figures = [
+            (float(not o.peak), o.peak, o.mismatched_if_zeros)
+            if position in zeroed
+            else (o.cosine_min, o.max_abs_error, o.mismatched)
+            for position, o in enumerate(self.outputs)
+        ]
+        cosines, errors, mismatched = zip(*figures, strict=True)
+        agreeing = self.rows_agreeing_if_zeros if self.scored in zeroed else self.rows_agreeing
         return {
-            "cosine_min": min(output.cosine_min for output in outputs),
-            "max_abs_error": max(output.max_abs_error for output in outputs),
-            "mismatched": sum(o.mismatched for o in outputs)
-            / max(sum(o.elements for o in outputs), 1),
-            "top1_agreement": self.rows_agreeing / max(self.rows, 1),
+            "cosine_min": min(cosines),
+            "max_abs_error": max(errors),
+            "mismatched": sum(mismatched) / max(sum(o.elements for o in self.outputs), 1),
+            "top1_agreement": agreeing / max(self.rows, 1),
         }
+
+    def dead_kernels(self) -> dict[str, tuple[int, ...]]:
+        """The outputs whose loss a check must notice, by name.
+
+        One that is meant to be zero, or has a tolerance of its own, need not show by itself.
+        """
+        each: dict[str, tuple[int, ...]] = {
+            output.name: (position,)
+            for position, output in enumerate(self.outputs)
+            if output.peak > LEAST_ATOL and not output.tolerances.is_own
+        }
+        every = '", "'.join(output.name for output in self.outputs)
+        return each or {every: tuple(range(len(self.outputs)))}
 
     def describe(self) -> str:
         off = [output for output in self.outputs if output.mismatched]

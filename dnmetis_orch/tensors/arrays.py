@@ -1,5 +1,6 @@
 """Arrays from files and from users, checked exactly: ACL accepts wrong types and layouts."""
 
+import io
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.tensors.spec import Array, TensorSpec, is_float, same_layout
 
 
-def read_npy(path: Any, *, mapped: bool = False) -> Array:
+def read_npy(path: Any, *, mapped: bool = False, contents: bytes | None = None) -> Array:
+    source = path if contents is None else io.BytesIO(contents)
     try:
-        array = np.load(path, mmap_mode="r" if mapped else None, allow_pickle=False)
+        array = np.load(source, mmap_mode="r" if mapped else None, allow_pickle=False)
     except (OSError, ValueError, EOFError) as error:
         raise InputError(f"{path}: not a readable .npy file: {error}") from None
     if not isinstance(array, np.ndarray):

@@ -18,6 +18,7 @@ else:
     Array = Any
 Shape = tuple[int, ...]
 ANY_RANK: Shape = (-2,)
+POSITION = "#"  # before a number, where a tensor might also have that number for its name
 
 
 def dtype_of(name: DTypeLike) -> np.dtype[Any]:
@@ -84,13 +85,20 @@ def match_tensor(wanted: str, names: Sequence[str]) -> int | None:
     return near[0] if len(near) == 1 else None
 
 
+def at_position(position: int) -> str:
+    return f"{POSITION}{position}"
+
+
 def find_tensor(wanted: str, specs: Sequence[TensorSpec], kind: str) -> int:
-    """By name, or else by position."""
-    names = [spec.name for spec in specs]
+    """By name, or else by position. `#0` is always a position."""
+    names, number = [spec.name for spec in specs], wanted.removeprefix(POSITION)
+    is_position = number.isdecimal() and len(number) < 10 and int(number) < len(names)
+    if is_position and number != wanted:
+        return int(number)
     if (index := match_tensor(wanted, names)) is not None:
         return index
-    if wanted.isdecimal() and int(wanted) < len(names):
-        return int(wanted)
+    if is_position:
+        return int(number)
     raise InputError(f'the model has no {kind} "{wanted}"; {suggestion(wanted, names)}')
 
 

@@ -155,11 +155,11 @@ void bind_request(nb::module_& module) {
 void bind_loops(nb::module_& module) {
   module.def(
       "time_execute",
-      [](Request& request, size_t count, double seconds, const Timings& out) {
+      [](const std::vector<Request*>& requests, size_t count, double seconds, const Timings& out) {
         nb::gil_scoped_release unlocked;
-        return time_execute(request, {count, seconds}, out.data(), out.shape(0));
+        return time_execute(requests, {count, seconds}, out.data(), out.shape(0));
       },
-      "request"_a, "count"_a, "seconds"_a, "out"_a.noconvert());
+      "requests"_a, "count"_a, "seconds"_a, "out"_a.noconvert());
   module.def(
       "time_latency",
       [](const std::vector<Request*>& requests, size_t count, double seconds,

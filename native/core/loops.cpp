@@ -44,20 +44,27 @@ size_t run_overlapped(const std::vector<Request*>& requests, More more) {
 
 }  // namespace
 
-size_t time_execute(Request& request, Minimum minimum, int64_t* elapsed_ns, size_t capacity) {
-  Session& session = request.session();
-  request.select();
-  request.copy_in();
+size_t time_execute(const std::vector<Request*>& requests, Minimum minimum, int64_t* elapsed_ns,
+                    size_t capacity) {
+  if (requests.empty()) throw BackendError("nothing to time");
   const int64_t deadline = deadline_after(minimum.seconds);
+  Request* on_device = nullptr;
   size_t count = 0;
   while (count < capacity) {
+    if (Request* next = requests[count % requests.size()]; next != on_device) {
+      if (on_device) on_device->copy_out();
+      next->select();
+      next->copy_in();
+      on_device = next;
+    }
+    Session& session = on_device->session();
     const int64_t start = now_ns();
     session.execute();
     const int64_t end = now_ns();
     elapsed_ns[count++] = end - start;
     if (count >= minimum.count && end >= deadline) break;
   }
-  request.copy_out();
+  if (on_device) on_device->copy_out();
   return count;
 }
 
@@ -111,13 +118,15 @@ Throughput time_throughput(const std::vector<std::vector<Request*>>& lanes, Mini
   for (size_t i = 1; i < lanes.size(); ++i) {
     others.push_back(std::async(std::launch::async, drive, std::cref(lanes[i])));
   }
-  LaneResult total = drive(lanes.front());
+  auto [first_done, start, end] = drive(lanes.front());
+  std::vector<size_t> done{first_done};
   for (auto& other : others) {
     const LaneResult lane = other.get();
-    total = {total.requests + lane.requests, std::min(total.start_ns, lane.start_ns),
-             std::max(total.end_ns, lane.end_ns)};
+    done.push_back(lane.requests);
+    start = std::min(start, lane.start_ns);
+    end = std::max(end, lane.end_ns);
   }
-  return {total.requests, total.end_ns - total.start_ns};
+  return {done, end - start};
 }
 
 }  // namespace dnm

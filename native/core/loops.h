@@ -25,12 +25,14 @@ struct LatencySample {
 };
 
 struct Throughput {
-  size_t requests;
+  std::vector<size_t> requests;  // for each lane
   int64_t elapsed_ns;
 };
 
-// Copies in once, times each execute, then copies out. Returns the number of samples.
-size_t time_execute(Request& request, Minimum minimum, int64_t* elapsed_ns, size_t capacity);
+// Times each execute, going round `requests`. The copies are not timed, and a lone request is
+// copied only once each way. Returns the number of samples.
+size_t time_execute(const std::vector<Request*>& requests, Minimum minimum, int64_t* elapsed_ns,
+                    size_t capacity);
 
 // Times the three steps of one request after another, going round `requests`.
 size_t time_latency(const std::vector<Request*>& requests, Minimum minimum, LatencySample* samples,

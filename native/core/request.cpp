@@ -51,11 +51,12 @@ void Request::run() {
 }
 
 void Request::poison_host(uint8_t byte) {
-  select();  // also refuses a closed session, whose buffers are gone
+  session_->model();  // refuses a closed session, whose buffers are gone
   for (size_t i = 0; i < outputs_.size(); ++i) std::memset(outputs_[i], byte, output_capacity_[i]);
 }
 
 void Request::poison(uint8_t byte) {
+  select();
   poison_host(byte);
   session_->poison(byte);
 }

@@ -14,7 +14,7 @@ from dnmetis_orch.cli import cli
 
 from support.models import make_om, make_onnx, make_tensors, tensors
 from support.packages import make_runfile, times
-from support.project import DNMETIS, snapshot
+from support.project import DNMETIS, snapshot, write_files
 
 
 def init_and_apply(project, *flags):
@@ -92,11 +92,12 @@ def test_init_leaves_a_free_batch_free(project):
 
 def test_cache_shows_and_clears_only_its_own(project, own_cache):
     project.case(make_onnx(project / "m.onnx"))
-    (own_cache / "mine.txt").write_text("kept")
+    theirs = dict.fromkeys(["mine.txt", "om/resnet50.om", "crops/a.u8", "index/a.json"], b"kept")
+    write_files(own_cache, theirs)
     assert "MB  converted models" in project.cli("cache").stdout
     assert project.plan().cases[0].conversion == "cached"
     project.cli("cache", "--clear")
-    assert os.listdir(own_cache) == ["mine.txt"]
+    assert snapshot(own_cache) == theirs
     assert project.plan().cases[0].conversion == "needed"
 
 

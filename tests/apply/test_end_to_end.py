@@ -198,7 +198,12 @@ def test_a_run_that_cannot_take_its_state_leaves_no_old_report(project, blocked)
     with Lock(project.state / "lock", "another run").acquire(0):
         done = project.cli("apply", project.file, "--out", "out", *flags)
     assert done.returncode == (3 if blocked == "locked" else 2)
-    assert snapshot(project / "out") == {}
+    if blocked == "locked":
+        assert (
+            "raise --lock-timeout" in json.loads((project / "out/report.json").read_text())["error"]
+        )
+    else:
+        assert snapshot(project / "out") == {}
 
 
 def test_a_pinned_baseline_is_never_cleared(project):

@@ -35,12 +35,12 @@ def test_a_reference_gates_each_output_with_its_own_tolerance(project):
         ).status
         == "passed"
     )
-    assert (
-        project.case(
-            om, data=data, reference=reference, targets={"mismatched": {"max": "50%"}}
-        ).status
-        == "passed"
-    )
+    loose = {"mismatched": {"max": "50%"}}
+    (verdict,) = project.case(om, data=data, reference=reference, targets=loose).targets
+    assert verdict.status == "inconclusive"
+    assert "wrote only zeros" in verdict.message
+    each = loose | {"mismatched[same]": {"max": 0}, "max_abs_error[near]": {"max": 0.5}}
+    assert project.case(om, data=data, reference=reference, targets=each).status == "passed"
 
 
 def test_a_reference_takes_nothing_from_the_packages(project):
@@ -179,7 +179,7 @@ def test_a_percentile_samples_on_until_settled_or_out_of_time(project):
     om, targets = make_om(project / "m", synthetic=""), {"execute_p99_ms": {"max": 10_000}}
     case = project.case(om, performance=QUICK, targets=targets)
     assert case.status == "passed"
-    assert case.timed_runs == {"execute": 640, "latency": 10, "throughput": 10}
+    assert case.timed_runs == {"execute": 4590, "latency": 10, "throughput": 10}
     case = project.case(om, performance=QUICK | {"max_seconds": 0}, targets=targets)
     assert case.status == "inconclusive"
     assert "0 of 10 runs over the limit" in case.targets[0].message

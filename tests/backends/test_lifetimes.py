@@ -59,7 +59,7 @@ def test_every_call_after_close_is_refused(om):
             lambda: request.run(0),
             lambda: session.reshape([SHAPE]),
             lambda: _core.Request(session, [SHAPE]),
-            lambda: _core.time_execute(request, 1, 0, timings[0]),
+            lambda: _core.time_execute([request], 1, 0, timings[0]),
             lambda: _core.time_latency([request], 1, 0, timings),
             lambda: _core.time_throughput([[request]], 1, 0),
         ):

@@ -225,3 +225,13 @@ def test_an_export_runs_on_a_host_without_atc_and_is_checked(project, monkeypatc
     next((project / "shipped/weight").iterdir()).write_bytes(b"other")
     with pytest.raises(InputError, match=r"not the file that m\.om\.json describes"):
         run()
+
+
+def test_the_cache_drops_the_least_recently_used_conversion(project, fake_atc, monkeypatch):
+    home = fake_atc(
+        f'cp "{fake_atc.om}" model.om; mkdir weight; head -c 1000000 /dev/zero >weight/w'
+    )
+    make_onnx(project / "m.onnx")
+    monkeypatch.setenv("DNMETIS_OM_CACHE_GB", "0.0025")
+    converted = [convert(project, home, atc={"tag": tag}).converted for tag in "abacab"]
+    assert converted == [True, True, False, True, False, True]

@@ -3,13 +3,15 @@ import pytest
 
 from dnmetis_orch.judge import targets
 from dnmetis_orch.judge.statistics import drift, percentile_verdict, ratio_interval
-from dnmetis_orch.measurements import NO_BASELINE, Baseline, Conditions, Counts, Measurement, Rule
+from dnmetis_orch.measurements import NO_BASELINE, Baseline, Condition, Counts, Measurement, Rule
 from dnmetis_orch.metrics.classification import rank_of, top_class
-from dnmetis_orch.metrics.reference_scorer import readings_of
+from dnmetis_orch.metrics.reference_scorer import measurements_of
 from dnmetis_orch.probes.execute import Execute
+from dnmetis_orch.probes.pool import Mix
 from dnmetis_orch.scenario.models import BUILT_IN_FIGURES
 from dnmetis_orch.store.case_result import wilson_interval
 from dnmetis_orch.tensors.agreement import Agreement, OutputAgreement
+from dnmetis_orch.tensors.tolerance import Tolerances
 
 NAN, INF = float("nan"), float("inf")
 
@@ -30,13 +32,14 @@ def values(measurements):
 
 
 def against(expected, actual):
-    agreement = Agreement([OutputAgreement("y", 1e-3, 1e-3)], 0)
+    agreement = Agreement([OutputAgreement(Tolerances("y", 1e-3, 1e-3))], 0)
     agreement.add("s", [np.float32(actual)], [np.float32(expected)])
-    return readings_of(agreement).measurements
+    agreement.finish()
+    return measurements_of(agreement)
 
 
 def timed(*rounds):
-    return Execute().measurements([np.asarray(ms) * 1e6 for ms in rounds], 1)
+    return Execute().measurements([np.asarray(ms) * 1e6 for ms in rounds], Mix())
 
 
 @pytest.mark.parametrize(
@@ -44,8 +47,8 @@ def timed(*rounds):
     [
         (
             [1, 0, 0],
-            'output "y" has 2 of 3 elements out of tolerance; worst: s (off by 3); atol '
-            "3 would pass",
+            'output "y" has 2 of 3 elements out of tolerance; worst: s (off by 3) at [2] of '
+            "shape [3]: got 0.0, wanted 3.0; atol 3 would pass",
         ),
         ([1, NAN, 3], 'output "y" differs by a NaN or an infinity for s'),
         ([2, 4, 6], "3 of 3 elements"),
@@ -139,21 +142,22 @@ def test_ties_go_to_the_lowest_index_and_nan_is_a_miss():
     ("rate", "over", "needed"), [(0.01, 0, 459), (0.01, 1, 662), (0.1, 0, 44), (0.1, 1, 64)]
 )
 def test_percentiles_need_loadgens_sample_counts(rate, over, needed):
-    assert [percentile_verdict(over, total, rate) for total in (needed - 1, needed)] == [
+    assert [
+        percentile_verdict(np.arange(total) < over, rate, 1) for total in (needed - 1, needed)
+    ] == [
         "inconclusive",
         "passed",
     ]
 
 
 def test_percentile_targets_count_the_runs_beyond_the_limit():
-    statuses = [
-        judge("execute_p99_ms", "max", 2, timed([1] * (1000 - slow) + [3] * slow)).status
-        for slow in (2, 10, 25)
-    ]
+    def runs(slow):
+        return timed(np.where(np.arange(10_000) % (10_000 // slow), 1, 3))
+
+    statuses = [judge("execute_p99_ms", "max", 2, runs(slow)).status for slow in (20, 100, 250)]
     assert statuses == ["passed", "inconclusive", "failed"]
-    assert [
-        judge("execute_p99_ms", "min", least, timed([1] * 500)).status for least in (0.5, 2)
-    ] == ["passed", "failed"]
+    statuses = [judge("execute_p99_ms", "min", least, runs(1)).status for least in (0.5, 2)]
+    assert statuses == ["passed", "failed"]
 
 
 def test_timings_that_move_are_reported():
@@ -164,7 +168,7 @@ def test_timings_that_move_are_reported():
 def test_what_was_not_measured_or_measured_otherwise_is_inconclusive():
     assert judge("load_ms", "max", 9, []).status == "inconclusive"
     ours, theirs = (
-        figure("throughput", 5, conditions=Conditions(d, "other streams")) for d in "ab"
+        figure("throughput", 5, conditions=(Condition("k", d, "other streams"),)) for d in "ab"
     )
     verdict = judge("throughput", "max_regression", 0.05, ours, Baseline(theirs))
     assert verdict.status == "inconclusive"

@@ -48,7 +48,7 @@ void exercise(const Backend& backend, SessionConfig config, int64_t free_dim) {
     if (slots == 0) {
       int64_t elapsed[2];
       LatencySample samples[2];
-      time_execute(requests[0], {2, 0}, elapsed, 2);
+      time_execute(lanes[0], {2, 0}, elapsed, 2);
       time_latency(lanes[0], {2, 0}, samples, 2);
     } else {
       const char* seconds = std::getenv("EXERCISE_SECONDS");

@@ -37,7 +37,7 @@ def run_with_fault(om, fault):
             accuracy.run(bench := Bench(job_for(case)))
             for phase in phases:
                 phase.warm_up(bench)
-                phase.time(bench, 2 if phase is not phases[-1] else 10, 0)
+                phase.time(bench, 0, 2 if phase is not phases[-1] else 10, 0)
         except _core.BackendError as error:
             errors.append(str(error))
         try:

@@ -266,16 +266,16 @@ def test_running_on_the_chips_own_cpu_with_options(project, monkeypatch, audits)
 
 def test_a_request_takes_three_calls_and_no_allocation(project, audits):
     om = make_om(project / "m", synthetic="")
-    for iterations in (100, 200):
+    for iterations in (160, 320):
         project.case(om, performance=QUICK | {"iterations": iterations})
     fewer, more = (audit["calls"] for audit in audits() if "aclmdlExecute" in audit["calls"])
     blocking = {
         call: more[call] - fewer[call] for call in more if not re.search("Async|Event|kernel", call)
     }
-    # 100 more executes in the execute phase, and 100 more requests in the latency phase.
+    # 160 more executes in the execute phase, and 160 more requests in the latency phase.
     assert {call: extra for call, extra in blocking.items() if extra} == {
-        "aclmdlExecute": 200,
-        "aclrtMemcpy": 200,
+        "aclmdlExecute": 320,
+        "aclrtMemcpy": 320,
     }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dnmetis_orch.judge.targets import judge
-from dnmetis_orch.measurements import NO_BASELINE, Conditions, Counts, Measurement, Readings, Rounds
+from dnmetis_orch.measurements import NO_BASELINE, Condition, Counts, Measurement, Readings, Rounds
 from dnmetis_orch.probes.job import Description
 from dnmetis_orch.results import Report
 from dnmetis_orch.runtime.case_run import CaseRun, Measured, Placement
@@ -20,7 +20,9 @@ CASE = case_of(
     datasets={"d": {"kind": "images", "path": "."}},
     baseline={"report": "pinned.json"},
 )
-TOP1 = Measurement("top1", 2 / 3, Counts(2, 3), Conditions("same", "another label_offset"))
+TOP1 = Measurement(
+    "top1", 2 / 3, Counts(2, 3), (Condition("labels", "same", "another label_offset"),)
+)
 
 
 def run_with(readings):
@@ -73,12 +75,13 @@ def test_only_a_case_that_ran_to_its_end_without_doubts_passes(changes, status):
     assert case_result(replace(run_with(Readings()), **changes), [], NO_BASELINE).status == status
 
 
-def test_rounds_are_saved_and_merged_past_32():
+def test_each_rounds_value_is_saved_with_an_interval():
     rounds = Rounds([np.full(3, float(n)) for n in range(64)])
-    run = run_with(Readings((Measurement("execute_mean_ms", 31.5, rounds),)))
-    assert case_result(run, [], NO_BASELINE).rounds == {
-        "execute_mean_ms": [n + 0.5 for n in range(0, 64, 2)]
-    }
+    timed = Readings((Measurement("execute_mean_ms", 31.5, rounds),), timed_runs={"execute": 192})
+    result = case_result(run_with(timed), [], NO_BASELINE)
+    assert result.rounds == {"execute_mean_ms": [n + 1.5 for n in range(0, 64, 4)]}
+    low, high = result.intervals["execute_mean_ms"]
+    assert 20 < low < 31.5 < high < 45
 
 
 def test_timings_that_moved_get_a_note():

@@ -85,3 +85,26 @@ def model_of_each_kind(folder):
     return {
         kind: make_om(folder / kind, free, flags, synthetic="") for kind, flags in kinds.items()
     }
+
+
+def python_backend(project, infer, shape=(1, 3), setup=""):
+    """A model's keys for a backend from x to y. `infer` is a statement to run on each `x`."""
+    (project / "mine.py").write_text(
+        f"""
+import itertools, time
+import numpy as np
+from dnmetis_orch import TensorSpec
+{setup}
+class Mine:
+    def __init__(self, model, device, options):
+        self.calls = itertools.count()
+        self.inputs = [TensorSpec("x", np.dtype("float32"), {shape})]
+        self.outputs = [TensorSpec("y", np.dtype("float32"), {shape})]
+
+    def infer(self, inputs):
+        x = y = inputs[0]
+        {infer}
+        return [y]
+"""
+    )
+    return {"path": "mine.py", "backend": {"python": "mine.py:Mine"}}

@@ -1,5 +1,6 @@
 """A user's folder, with a scenario in it."""
 
+import html
 import json
 import os
 import re
@@ -146,3 +147,11 @@ def code_blocks(page, language):
     return re.findall(
         rf"^```{language}\n(.*?)^```", (REPOSITORY / page).read_text(), re.MULTILINE | re.DOTALL
     )
+
+
+def views_of(project, *arguments):
+    """Applies it on the command line. Returns the exit status, and each view's text."""
+    done = project.cli("apply", project.file, *arguments)
+    names = ("report.json", "junit.xml", "summary.md", "report.html")
+    texts = [(project.out / name).read_text() for name in names]
+    return done.returncode, [done.stdout, *(html.unescape(t).replace("\\", "") for t in texts)]

@@ -10,9 +10,10 @@ from typing import Any
 
 import ray
 
-from dnmetis_orch.base.files import cache_dir
+from dnmetis_orch.base.caches import cache_dir
 from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.build.convert import Converter, entry_folder
+from dnmetis_orch.build.eviction import evict_conversions, mark_used, using_conversions
 from dnmetis_orch.cann.devices import VISIBLE_DEVICES, physical_device
 from dnmetis_orch.provision.provisioner import Provisioner
 from dnmetis_orch.provision.state import lock_state
@@ -99,13 +100,16 @@ class Agent:
         indexes = check_inputs(scenario, cases, settings, with_data=not settings.convert_only)
         self._provisioner = Provisioner(scenario, settings)
         site = self._provisioner.provision(cases)
-        steps = partial(Steps, site, indexes, settings, state)
+        self._provisioner.enter_context(using_conversions())
+        steps = partial(Steps, site, indexes, settings, scenario.name, state)
         self._workplace = Workplace(node, {case.name: case for case in cases}, steps, state)
         converters = {
             case.name: [Converter(case, site, packages, state) for packages in site.package_sets]
             for case in cases
             if case.needs_conversion and site.toolkit and site.toolkit.atc
         }
+        for converter in (c for each in converters.values() for c in each):
+            mark_used(converter.om.parent)
         return Prepared(
             site.describe(note for index in indexes.values() for note in index.notes),
             {name: index.digest for name, index in indexes.items()},
@@ -131,6 +135,7 @@ class Agent:
             write_folder(
                 entry, dict(sorted(files.items(), key=lambda item: item[0].endswith(".json")))
             )
+        evict_conversions()
 
 
 def _build_and_measure(steps: Steps, case: Case) -> CaseRun:

@@ -9,9 +9,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from dnmetis_orch.base.caches import BLOBS, PARCELS
 from dnmetis_orch.base.digests import digest_of, hash_file, hash_path
 from dnmetis_orch.base.errors import InputError, RunError
-from dnmetis_orch.base.files import cache_dir, remove_tree, replacing, unique_name
+from dnmetis_orch.base.files import remove_tree, replacing, unique_name
 from dnmetis_orch.build.artifact import with_subject_files
 from dnmetis_orch.build.export import record_path
 from dnmetis_orch.cann.atc_inputs import external_data
@@ -40,7 +41,7 @@ class Parcel:
 
     @property
     def folder(self) -> Path:
-        return cache_dir() / "shipped" / digest_of([self.files, self.executable])
+        return PARCELS.folder / digest_of([self.files, self.executable])
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def pack(scenario: Scenario, cases: list[Case]) -> Shipment:
 
 
 def _blob(digest: str) -> Path:
-    return cache_dir() / "shipped" / "blobs" / digest
+    return BLOBS.folder / digest
 
 
 def missing_blobs(parcels: Iterable[Parcel]) -> set[str]:

@@ -1,0 +1,83 @@
+"""How long a phase goes on: to its minimums, and then by steps, while its targets are unsettled.
+
+Each generator yields every side's rounds whenever they are worth a look.
+"""
+
+import math
+import random
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from dnmetis_orch.judge.statistics import least_trials, unseen_burst
+from dnmetis_orch.measurements import ROUNDS
+from dnmetis_orch.probes.probe import Workers
+from dnmetis_orch.tensors.spec import Array
+
+if TYPE_CHECKING:
+    from dnmetis_orch.probes.timing import Phase
+
+_MOST_RUNS = 4_000_000
+_USUAL_SECONDS, _MOST_SECONDS = 30, 150
+
+
+def _runs_for_a_p99(run_seconds: float) -> int:
+    return math.ceil(least_trials(0.01) * unseen_burst(900 * run_seconds))  # a run is most of it
+
+
+class _Clock:
+    def __init__(self, phase: "Phase", workers: Workers) -> None:
+        self._started, self._given = time.monotonic(), phase.settings.max_seconds
+        # Sampling on must not turn an inconclusive case into one that timed out.
+        self._most = (workers[0].deadline - self._started) / 2
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def left(self, runs: int) -> float:
+        allowed, each = self._given, self.elapsed / runs
+        if allowed is None:
+            allowed = min(max(_USUAL_SECONDS, 1.25 * each * _runs_for_a_p99(each)), _MOST_SECONDS)
+        return min(allowed, self._most) - self.elapsed
+
+
+def alone(phase: "Phase", workers: Workers) -> Iterator[list[list[Array]]]:
+    clock, rounds, runs = _Clock(phase, workers), [], 0
+    count, seconds = phase.settings.iterations, phase.settings.seconds
+    while count > 0:
+        enough, until = runs + count, clock.elapsed + seconds
+        each = max(math.ceil(count / phase.calls_for_a_step), phase.least_in_round)
+        while True:
+            least = min(each, enough - runs) if runs < enough else phase.least_in_round
+            timed = workers[0].call(phase.time, runs, least, seconds / phase.calls_for_a_step)
+            rounds.append(timed)
+            runs += phase.runs_in(timed)
+            if runs >= enough and (phase.calls_for_a_step == 1 or clock.elapsed >= until):
+                break
+        yield [rounds]
+        # Doubling keeps the looks few, and each look is a chance of a wrong verdict.
+        pace = clock.elapsed / runs
+        short = _runs_for_a_p99(pace) - runs
+        count = short if runs / 20 < short < runs else runs
+        count, seconds = min(count, int(clock.left(runs) / pace), _MOST_RUNS - runs), 0
+
+
+def in_turns(phase: "Phase", workers: Workers) -> Iterator[list[list[Array]]]:
+    """Short rounds in random order, so that whatever else the machine does falls on both."""
+    pilots = [w.call(phase.time, 0, phase.least_in_round, phase.round_seconds) for w in workers]
+    count, settings, clock = phase.runs_in(pilots[0]), phase.settings, _Clock(phase, workers)
+    sides: list[list[Array]] = [[], []]
+    runs, next_look = 0, ROUNDS
+    while True:
+        for side in random.sample(range(2), 2):
+            sides[side].append(workers[side].call(phase.time, runs, count, 0))
+        runs += count
+        if runs < settings.iterations or clock.elapsed < settings.seconds:
+            continue
+        is_last = clock.left(runs) <= 0 or runs >= _MOST_RUNS
+        if is_last or len(sides[0]) >= next_look:
+            yield sides
+            next_look = math.ceil(len(sides[0]) * 1.5)
+        if is_last:
+            return

@@ -1,0 +1,65 @@
+"""A run that cannot even begin must not leave yesterday's results to be taken for its own."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import filterfalse
+from pathlib import Path
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.text import read_text
+from dnmetis_orch.build.export import MODELS, exports_in, withdraw_export
+from dnmetis_orch.runtime.case_folder import clear_case_folders
+from dnmetis_orch.scenario.document import MOST_BYTES
+from dnmetis_orch.scenario.load import ScenarioError, salvage
+from dnmetis_orch.settings import Settings
+from dnmetis_orch.store.folder import REPORT_FILES
+
+
+def clear_results(
+    out: Path, text: str = "", pinned: Path | None = None, *, exports: bool = False
+) -> None:
+    """Spares what a scenario's `text` seems to name, since its broken part may pin those files."""
+
+    def is_named(path: Path) -> bool:
+        if path.name == "report.json" and pinned and pinned.is_file():
+            return path.resolve() == pinned.resolve()
+        return f"{path.parent.name}/{path.name}" in text
+
+    with suppress(InputError, OSError):
+        for path in filterfalse(is_named, (out / name for name in REPORT_FILES)):
+            path.unlink(missing_ok=True)
+        for om in filterfalse(is_named, exports_in(out / MODELS) if exports else ()):
+            withdraw_export(om)
+        if not any(map(is_named, out.glob("*/outputs"))):
+            clear_case_folders(out)
+
+
+def _written_for(file: Path, variables: Mapping[str, str]) -> Iterator[Path]:
+    """The default report folders whose last run was of this file, with these variables."""
+    flags = {f"--var={name}={value}" for name, value in variables.items()}
+    for report in file.parent.glob(".dnmetis/*/report/report.json"):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            rerun = json.loads(report.read_bytes())["rerun"]
+            given = {word for word in rerun if word.startswith("--var=")}
+            if os.path.realpath(file) in rerun and given == flags:
+                yield report.parent
+
+
+def clear_after_load_error(
+    file: Path, variables: Mapping[str, str], error: Exception, settings: Settings
+) -> None:
+    text = ""
+    with suppress(InputError, OSError):
+        text = read_text(file, MOST_BYTES).text if file.is_file() else ""
+    scenario = error.partial if isinstance(error, ScenarioError) else None
+    with suppress(Exception):  # whatever broke the load may break this too
+        scenario = scenario or salvage(file, text, variables)
+    named = settings.given_report_folder
+    folders = {named} if named else set(_written_for(file.absolute(), variables))
+    if scenario:
+        folders.add(settings.report_folder(scenario))
+    for out in folders:
+        pinned = scenario.pinned_report if scenario else None
+        clear_results(out, text, pinned, exports=settings.convert_only)

@@ -1,0 +1,20 @@
+"""How far an output may be from its reference."""
+
+from typing import NamedTuple
+
+USUAL_ATOL = 1e-3
+LEAST_ATOL = 1e-7  # two of float16's smallest steps
+_SHARE_OF_PEAK = 0.01
+
+
+class Tolerances(NamedTuple):
+    output: str
+    atol: float | None  # None: by the size of the reference's values
+    rtol: float
+    is_own: bool = False  # given for this output alone
+
+    def atol_at(self, peak: float) -> float:
+        """`peak` is the reference's largest magnitude. A fixed 0.001 would pass a dead softmax."""
+        if self.atol is not None:
+            return self.atol
+        return min(USUAL_ATOL, max(LEAST_ATOL, _SHARE_OF_PEAK * peak)) if peak else USUAL_ATOL
