@@ -18,6 +18,18 @@ from support.packages import make_vendor
 from support.project import Project
 
 ROWS, WIDTH = 4, 67  # a width that leaves a tail after any block size
+# An ONNX function has no memory, so this fault needs a backend.
+STALE = """
+from dnmetis_orch.tensors.ort import OrtModel
+
+class Stale(OrtModel):
+    last = None
+
+    def infer(self, inputs):
+        now = super().infer(inputs)
+        returned, self.last = self.last or now, now
+        return returned
+"""
 
 
 def constant(name: str, values: object) -> str:
@@ -90,9 +102,9 @@ def model(path: Path, middle: str, seed: int) -> Path:
     return path
 
 
-def statuses(project: Project, body: str, plain: Path) -> list[str]:
+def statuses(project: Project, body: str, plain: Path, **keys: object) -> list[str]:
     """By a default reference, and by the baseline."""
-    entry = {"path": "m.onnx", "performance": False}
+    entry = {"path": "m.onnx", "performance": False, **keys}
     usual = {"name": "usual", "dataset": "d", "reference": {"model": plain, "atol": 1e-3}}
     project.write(
         opps=[{"package": make_vendor(project / "v", ops=["Gate"], body=body)}],
@@ -113,6 +125,9 @@ with workspace() as root:
         passed.append(statuses(folder, right, reference)[0] == "passed")
         for fault, text in mutants(generator).items():
             results[fault, number] = statuses(folder, text, reference)
+        (folder / "stale.py").write_text(STALE)
+        stale = {"path": reference, "backend": {"python": "stale.py:Stale"}}
+        results["the last call's output", number] = statuses(folder, right, reference, **stale)
     missed, usually = (
         sorted({fault for (fault, _), found in results.items() if found[side] != "failed"})
         for side in (0, 1)

@@ -28,9 +28,9 @@ def bursts(random, share, length, runs=200_000):
 
 
 def noisy(random, slowdown=1.0, drift=0.0, runs=60_000):
-    """About 1 ms with 10% noise. The median wanders by `drift`, up and down every half second."""
+    """About 1 ms with 30% noise. The median wanders by `drift`, up and down every half second."""
     phase = (np.arange(runs) / 500 + random.random()) % 1
-    return slowdown * random.lognormal(0, 0.1, runs) * (1 + drift * np.abs(2 * phase - 1))
+    return slowdown * random.lognormal(0, 0.3, runs) * (1 + drift * np.abs(2 * phase - 1))
 
 
 class _Worker:
