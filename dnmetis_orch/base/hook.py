@@ -13,18 +13,31 @@ from types import ModuleType
 from typing import Any
 
 from dnmetis_orch.base.callables import callable_in, load_module
-from dnmetis_orch.base.digests import CLOCK_TICK_NS, digest_of, files_under, hash_files
+from dnmetis_orch.base.digests import CLOCK_TICK_NS, digest_of, files_under, hash_files, hash_path
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.user_modules import is_the_users
 
 _running: list["Hook"] = []  # not for each thread, since a hook may start its own
+_STARTS_A_CHILD = {"os.fork", "os.posix_spawn", "os.system", "subprocess.Popen"}
 
 
 def _on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if _running and event == "open" and isinstance(arguments[0], str | bytes | os.PathLike):
-        writes = arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)
-        opened = _running[-1].written if writes else _running[-1].read
-        opened.add(os.path.abspath(os.fsdecode(arguments[0])))
+    if not _running:
+        return
+    hook = _running[-1]
+    hook.has_children |= event in _STARTS_A_CHILD
+    if event not in ("open", "os.listdir", "os.scandir"):
+        return
+    if not isinstance(arguments[0], str | bytes | os.PathLike):
+        return
+    path = os.path.abspath(os.fsdecode(arguments[0]))
+    if event != "open":
+        if not sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
+            hook.listed.add(path)
+    elif arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+        hook.written.add(path)
+    elif path not in hook.written:
+        hook.read.add(path)
 
 
 @cache
@@ -54,6 +67,11 @@ def _imported_by(node: ast.AST, module: ModuleType) -> Iterator[str]:
         yield from (".".join(parts[:length]) for length in range(1, len(parts) + 1))
 
 
+def _is_a_data_folder(path: str) -> bool:
+    """The scenario's own folder holds everything, and changes with every run."""
+    return os.path.isdir(path) and not Path.cwd().is_relative_to(os.path.realpath(path))
+
+
 class Hook:
     """Only for a worker, since it leaves an audit hook in the process for good."""
 
@@ -62,6 +80,10 @@ class Hook:
         self._started_ns = time.time_ns()
         self.read: set[str] = set()
         self.written: set[str] = set()
+        self.listed: set[str] = set()
+        self.has_children = False
+        named = filter(os.path.isfile, self._named_in_options())
+        self._before = {path: hash_path(Path(path)) for path in named}  # it may rewrite them
         _listen()
         with self._watched():
             self._module = load_module(reference)
@@ -83,7 +105,7 @@ class Hook:
             raise InputError(f"{self._reference} raised {error!r}") from error
 
     def _code(self) -> tuple[set[str], set[str]]:
-        """Its modules, and the files that their string constants name.
+        """Its modules, and the paths that their string constants name.
 
         From their source, since a module that other code imported first is not opened again.
         """
@@ -103,7 +125,7 @@ class Hook:
                     pending += filter(None, map(sys.modules.get, _imported_by(node, module)))
                     if isinstance(node, ast.Constant) and isinstance(node.value, str):
                         places = (node.value, os.path.join(os.path.dirname(file), node.value))
-                        named.update(map(os.path.abspath, filter(os.path.isfile, places)))
+                        named.update(map(os.path.abspath, filter(os.path.exists, places)))
         return sources, {path for path in named if is_the_users(Path(path))}
 
     def _is_its_output(self, path: str) -> bool:
@@ -111,35 +133,42 @@ class Hook:
         changed_ns = os.stat(path).st_ctime_ns
         return path in self.written or changed_ns > self._started_ns - CLOCK_TICK_NS
 
-    def _named_in_options(self) -> Iterator[str]:
-        for text in filter(None, _texts_in(self._options)):
-            path = os.path.abspath(os.path.expanduser(text)) if "\0" not in text else ""
-            if os.path.isfile(path):
-                yield path
-            elif os.path.isdir(path) and not Path.cwd().is_relative_to(os.path.realpath(path)):
-                inside = [os.path.join(path, name) for name in files_under(Path(path))]
-                if not any(map(self._is_its_output, inside)):
-                    yield from (file for file in inside if "__pycache__" not in file)
+    def _named_in_options(self) -> list[str]:
+        texts = (text for text in _texts_in(self._options) if text and "\0" not in text)
+        return [os.path.abspath(os.path.expanduser(text)) for text in texts]
 
-    def files_read(self, apart_from: Iterable[Path]) -> dict[str, str]:
-        """Digests, by names that are free of this host's paths. `apart_from` may hold folders."""
-        sources, named = self._code()
-        opened = {path for path in self.read - self.written if os.path.isfile(path)}
-        unseen = named | set(self._named_in_options())  # as native code or a child would read them
-        paths = {path for path in opened if is_the_users(Path(path))}
-        paths |= {path for path in unseen if not self._is_its_output(path)}
+    def _inputs(self, apart_from: Iterable[Path]) -> set[str]:
+        """Files, and folders that it listed."""
+        (sources, in_source), in_options = self._code(), self._named_in_options()
+        # Native code and child processes read unseen.
+        unseen = {path for path in (*in_source, *in_options) if os.path.isfile(path)}
+        for folder in filter(
+            _is_a_data_folder, [*in_options, *(in_source if self.has_children else ())]
+        ):
+            unseen |= {os.path.join(folder, name) for name in files_under(Path(folder))}
+        seen = {*filter(os.path.isfile, self.read), *filter(_is_a_data_folder, self.listed)}
+        paths = {path for path in seen if is_the_users(Path(path))}
+        paths |= {path for path in unseen if "__pycache__" not in path}
         left_out = {os.path.realpath(path) for path in apart_from} if paths - sources else set()
 
         def is_left_out(path: str) -> bool:
             real = Path(os.path.realpath(path))
-            return any(str(each) in left_out for each in (real, *real.parents))
+            is_ours = any(str(each) in left_out for each in (real, *real.parents))
+            return is_ours or self._is_its_output(path)
 
-        kept = sorted(sources | {path for path in paths if not is_left_out(path)})
+        return sources | {path for path in paths if not is_left_out(path)}
+
+    def files_read(self, apart_from: Iterable[Path]) -> dict[str, str]:
+        """Digests, by names that are free of this host's paths. `apart_from` may hold folders."""
+        inputs = sorted(self._inputs(apart_from))
+        files = {path: os.stat(path) for path in inputs if os.path.isfile(path)}
+        found = dict(zip(files, hash_files("/", files, self._reference), strict=True))
+        found |= {path: digest_of(sorted(os.listdir(path))) for path in inputs if path not in files}
+        found |= {path: digest for path, digest in self._before.items() if path in self.read}
         roots = (Path(vars(self._module).get("__file__") or ".").parent, Path.cwd())
         digests: dict[str, str] = {}
-        hashes = hash_files("/", {path: os.stat(path) for path in kept}, self._reference)
-        for path, digest in zip(map(Path, kept), hashes, strict=True):
-            root = next(filter(path.is_relative_to, roots), path.parent)
-            name = str(path.relative_to(root))
+        for text, digest in sorted(found.items()):
+            path = Path(text)
+            name = str(path.relative_to(next(filter(path.is_relative_to, roots), path.parent)))
             digests[name] = digest_of([digests[name], digest]) if name in digests else digest
         return digests

@@ -19,10 +19,10 @@ def _not_the_users() -> list[Path]:
 
 
 def is_the_users(path: Path) -> bool:
-    if path.is_relative_to("/dev/shm"):
-        return True
-    in_a_library = not _LIBRARY_FOLDERS.isdisjoint(path.parts)
-    return not in_a_library and not any(map(path.is_relative_to, _not_the_users()))
+    if not _LIBRARY_FOLDERS.isdisjoint(path.parts):
+        return False
+    is_mounted = any(map(path.is_relative_to, ("/dev/shm", "/run/media")))
+    return is_mounted or not any(map(path.is_relative_to, _not_the_users()))
 
 
 class FromSource(SourceFileLoader):

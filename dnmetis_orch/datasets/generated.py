@@ -122,5 +122,7 @@ class SignedInputs(_Generated):
 
     def _values(self, random: Any, spec: TensorSpec, sample: int) -> Array:
         if _has_fractions(spec):
-            return _uniform(random, spec, *_SIGNED_RANGES[sample])
+            # Exact in float16, which atc computes in: near 8, rounding would move an exp by 0.2%.
+            values = _uniform(random, spec, *_SIGNED_RANGES[sample])
+            return values.real.astype("float16").astype(spec.dtype)
         return _uniform(random, spec, -128, 127) if spec.dtype == "int8" else _usual(random, spec)

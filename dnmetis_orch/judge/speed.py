@@ -48,7 +48,13 @@ def judge_percentile(rule: Rule, rounds: Rounds, quantile: float) -> Ruling:
                 verdict = "inconclusive"
     if verdict != "inconclusive":
         return Ruling(verdict, message)
-    message += f", too close to {allowed:.0%} or too few to tell; {SAMPLE_ON}"
+    needed = math.ceil(statistics.least_trials(allowed) * burst)
+    why = (
+        f"but a pass needs {needed}"
+        if len(runs) < needed
+        else f"too close to {allowed:.0%} to tell"
+    )
+    message += f", {why}; {SAMPLE_ON}"
     return Ruling(verdict, message, needs_more_runs=True)
 
 

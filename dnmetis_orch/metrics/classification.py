@@ -86,6 +86,7 @@ class _TopClasses(Scorer):
         self._classifies = not scoring.index.generated
         self._hits = dict.fromkeys(keys.FIGURES, 0)
         self._predictions: list[int] = []
+        self._told_classes_apart = False
         self._misses: list[tuple[int, str, str]] = []  # a heap of the worst: rank, sample, why
 
     def update_batch(self, batch: RanBatch) -> None:
@@ -110,6 +111,9 @@ class _TopClasses(Scorer):
         prediction = int(scores[0]) if is_class_index else top_class(scores)
         self._predictions.append(prediction)
         self._classes = None if is_class_index else classes
+        self._told_classes_apart = (
+            self._told_classes_apart or classes == 1 or scores.min() != scores.max()
+        )
         if self._labels is None:
             return
         label, rank = self._labels[len(self._predictions) - 1], 0
@@ -168,6 +172,8 @@ class _TopClasses(Scorer):
                 f"the dataset has {folders} class folders, but the model has {classes} classes. "
                 "A label is its folder's place in order, so a missing folder shifts those after it"
             )
+        if self._is_targeted and len(self._predictions) > 1 and len({*self._predictions}) == 1:
+            yield f"every sample got the prediction {self._predictions[0]}, as if stuck"
         if "top5" in self._scoring.targets and classes and classes <= 5:
             yield f"with {classes} classes, every answer is in the top 5; gate on top1"
 
@@ -179,10 +185,14 @@ class _TopClasses(Scorer):
         if not self._labels:
             return Readings(predictions=tuple(self._predictions))
         total, hint = len(self._predictions), self._better_offset(self._labels)
+        defect = (
+            None if self._told_classes_apart else "every class got the same score, in every sample"
+        )
         doubts = filter(None, [*self._doubts(), hint]) if self._labels_are_classes else ()
         return Readings(
             tuple(
-                Measurement(n, hits / total, Counts(hits, total)) for n, hits in self._hits.items()
+                Measurement(n, hits / total, Counts(hits, total), defect=defect)
+                for n, hits in self._hits.items()
             ),
             tuple(WARNING + doubt for doubt in doubts),
             missed=tuple((sample, why) for _, sample, why in sorted(self._misses, reverse=True)),

@@ -1,6 +1,6 @@
 """The outputs that a model should have given, against those that it gave."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from dnmetis_orch.base.digests import hash_path
 from dnmetis_orch.base.errors import InputError, RunError
@@ -43,6 +43,7 @@ class ReferenceScorer(Scorer):
             if scope and figure in ReferenceAgreement.FIGURES
         }
         self._before_signed: dict[str, Measurement] | None = None
+        self._integers = {spec.name for spec in outputs if spec.dtype.kind in "iub"}
         self._notes: dict[str, None] = {}
         self._weights: dict[str, str] = {}
         if reference.model is None:
@@ -100,6 +101,12 @@ class ReferenceScorer(Scorer):
             return
         for sample, ours, theirs in zip(batch.samples, actual, expected, strict=True):
             self.agreement.add(sample.id, ours, theirs, lenient=is_signed)
+        for row in range(len(batch.samples), batch.rows):  # padding, which repeats the first sample
+            ours = [output[row : row + 1] for output in batch.outputs]
+            if any(a.tobytes() != b.tobytes() for a, b in zip(ours, actual[0], strict=True)):
+                self.agreement.add(
+                    f"{batch.samples[0].id}, repeated in row {row}", ours, expected[0]
+                )
 
     def more_data(self, dataset: Dataset) -> Dataset | None:
         """On values from 0 to 1, a Relu that does nothing is right."""
@@ -108,7 +115,8 @@ class ReferenceScorer(Scorer):
         self._before_signed = {m.name: m for m in self._measurements()}
         for spec in self._inputs:
             if spec.dtype.kind in "iu" and spec.dtype.itemsize > 1:
-                self._notes[f"the input {spec} got only 0 and 1; fill.range gives it others"] = None
+                note = f"{WARNING}the input {spec} got only 0 and 1; fill.range gives it others"
+                self._notes[note] = None
         return SignedInputs()
 
     def _measurements(self) -> list[Measurement]:
@@ -119,19 +127,31 @@ class ReferenceScorer(Scorer):
             found += [m._replace(name=f"{m.name}[{scope}]") for m in scoped]
         return found
 
+    def _doubts(self) -> Iterator[str]:
+        outputs = self.agreement.outputs
+        for output in outputs:
+            name, (_, atol, _, is_own) = f'the output "{output.name}"', output.tolerances
+            if len(outputs) > 1 and output.elements and not output.mismatched_if_zeros:
+                yield f"zeros are within the tolerance of {name}"
+            if self._before_signed and output.elements and not output.extra_elements:
+                yield f"the reference gives no finite value of {name} on signed input; set fill"
+            if (
+                len(outputs) > 1
+                and output.name in self._integers
+                and not is_own
+                and (atol or 0) >= 1
+            ):
+                yield f"atol lets the integers of {name} be off by {atol:g}; see tolerances"
+
     def result(self) -> Readings:
         self.agreement.finish()
-        # Method 1 had no signed samples. How many elements mismatched is not known until the end.
-        earlier = {n: m.value for n, m in (self._before_signed or {}).items() if n != "mismatched"}
+        earlier = {name: m.value for name, m in (self._before_signed or {}).items()}
+        if earlier:  # method 1 had no signed samples
+            earlier["mismatched"] = self.agreement.mismatched_without_extras
         outputs = self.agreement.outputs
-        blind = [
-            f'{WARNING}zeros are within the tolerance of the output "{output.name}"'
-            for output in outputs
-            if len(outputs) > 1 and output.elements and not output.mismatched_if_zeros
-        ]
         return Readings(
             tuple(m._replace(by_first_method=earlier.get(m.name)) for m in self._measurements()),
-            (*self._notes, *blind),
+            (*self._notes, *(WARNING + doubt for doubt in self._doubts())),
             wrong=tuple(
                 (miss.sample, f"{output.name} is off by {miss.error:.3g} {miss.where}")
                 for output in outputs

@@ -80,7 +80,7 @@ class _Collector(Scorer):
             first, names, index.names, index.stems, labels, npy, scoring.outputs
         )
         self._metric = metric
-        self._our_files = [scoring.folder, *([saved.path] if saved and saved.path else [])]
+        self._folder = scoring.folder
 
     def update_batch(self, batch: RanBatch) -> None:
         for saver in self._savers:
@@ -98,7 +98,7 @@ class _Collector(Scorer):
                 )
         return Readings(
             tuple(Measurement(name, float(returned[name])) for name in metric.returns),
-            files_read={OwnMetric.source: self._hook.files_read(self._our_files)},
+            files_read={OwnMetric.source: self._hook.files_read([self._folder])},
         )
 
     def close(self) -> None:

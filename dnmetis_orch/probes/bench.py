@@ -12,11 +12,14 @@ from dnmetis_orch.backends.buffers import POISON
 from dnmetis_orch.backends.loading import LoadedBackend, specs_of
 from dnmetis_orch.base.errors import RunError
 from dnmetis_orch.base.worker_main import Channel
+from dnmetis_orch.measurements import WARNING
 from dnmetis_orch.metrics.metric import RanBatch
 from dnmetis_orch.probes.batches import Batcher
 from dnmetis_orch.probes.job import Description, Job
 from dnmetis_orch.probes.lanes import Lane
 from dnmetis_orch.probes.pool import Budget, Kept, Pool
+
+_MOSTLY_FULL = 0.5
 
 
 def _read_ahead(model: Path) -> None:
@@ -99,16 +102,22 @@ class Bench:
         """Runs every sample, on poisoned buffers. With a budget, it keeps a pool for timing."""
         batcher = Batcher(self.sessions[0], self.job)
         self.notes, self.pool = dict.fromkeys(batcher.feed.notes), Pool(budget or Budget(0, 0))
+        filled = []
         with closing(self._run(batcher, self.job)) as batches:
             for batch in batches:
+                filled.append(len(batch.samples))
                 if budget:
                     self.pool.offer(batch.samples[0].id, batch.inputs, batch.outputs)
                 yield batch
         self.batch, self.batch_follows_data = batcher.batch, batcher.follows_data
         self.files_read = batcher.feed.files_read()
-        if budget and len(self.job.index.names) < batcher.rows:
-            repeated = self.job.index.names[0]
-            self.notes[f"too few samples to fill a batch, so timing repeats {repeated}"] = None
+        rows, share = batcher.rows, sum(filled) / len(filled) / batcher.rows
+        if max(filled) < rows:
+            note = f"{WARNING}no batch held over {max(filled)} samples in its {rows} rows"
+            self.notes[f"{note}; the rest repeat the first, and timing counts them"] = None
+        elif budget and share < _MOSTLY_FULL:
+            note = f"{WARNING}batches were {share:.0%} full, and timing counts their padding"
+            self.notes[f"{note}; a change of shape ends a batch"] = None
 
     def run_also(self, job: Job) -> Generator[RanBatch, None, None]:
         """Another job's dataset, which is not timed."""

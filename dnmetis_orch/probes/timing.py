@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, ClassVar
 
 from dnmetis_orch.backends.choice import Backend
 from dnmetis_orch.datasets.dataset import Dataset
-from dnmetis_orch.measurements import Draw, Figure, Measurement, Readings, Rounds, split_scope
+from dnmetis_orch.measurements import (
+    WARNING,
+    Draw,
+    Figure,
+    Measurement,
+    Readings,
+    Rounds,
+    split_scope,
+)
 from dnmetis_orch.metrics.reference import Reference
 from dnmetis_orch.probes.performance import Performance, Timed
 from dnmetis_orch.probes.probe import IsSettled, Probe, Workers
@@ -17,6 +25,7 @@ if TYPE_CHECKING:
     from dnmetis_orch.probes.pool import Kept, Mix
 
 MOST_SAMPLES = 1_000_000  # for one round, unless more iterations are asked for
+_ENOUGH_BATCHES = 400  # to hold some of the slowest 1%
 _QUANTILES = {"mean": None, "p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99}
 
 
@@ -126,8 +135,18 @@ class Phase(Probe, Timed):
         judged = [m._replace(scopes=[s for s in m.scopes if s[1].is_targeted]) for m in mixes]
         for sides in (sampling.in_turns if len(workers) > 1 else sampling.alone)(self, workers):
             so_far = map(self.measurements, sides, judged)
-            if not is_settled or is_settled([Readings(side) for side in so_far]):
+            timed = min(sum(map(self.runs_in, sides[0])), mixes[0].pooled)
+            if not is_settled or (
+                timed == mixes[0].pooled and is_settled([*map(Readings, so_far)])
+            ):
                 break
+        if is_settled and timed < min(mixes[0].in_dataset, _ENOUGH_BATCHES):
+            setting = "pool_mb" if timed == mixes[0].pooled else "max_seconds"
+            partial = (
+                f"{WARNING}{self.source} timed {timed} of the dataset's {mixes[0].in_dataset} "
+                f"batches, and may have missed slow ones; raise performance.{setting}"
+            )
+            notes = ((*notes[0], partial), *notes[1:])
         return list(map(self._readings, sides, mixes, notes))
 
     def _readings(self, rounds: list[Array], mix: "Mix", notes: tuple[str, ...]) -> Readings:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import filterfalse
@@ -21,11 +22,12 @@ def clear_results(
     out: Path, text: str = "", pinned: Path | None = None, *, exports: bool = False
 ) -> None:
     """Spares what a scenario's `text` seems to name, since its broken part may pin those files."""
+    values = re.sub(r"(?m)(^|\s)#.*", "", text)
 
     def is_named(path: Path) -> bool:
         if path.name == "report.json" and pinned and pinned.is_file():
             return path.resolve() == pinned.resolve()
-        return f"{path.parent.name}/{path.name}" in text
+        return path.suffix in (".json", ".om", "") and f"{path.parent.name}/{path.name}" in values
 
     with suppress(InputError, OSError):
         for path in filterfalse(is_named, (out / name for name in REPORT_FILES)):

@@ -56,6 +56,7 @@ class _Compared(NamedTuple):
     beyond_rtol_if_zeros: Array
     peak: float
     worst: Miss
+    is_extra: bool
 
 
 @dataclass
@@ -67,6 +68,8 @@ class OutputAgreement:
     finite: int = 0
     mismatched: int = 0
     mismatched_if_zeros: int = 0
+    extra_elements: int = 0  # of the counts above, those from `lenient` samples
+    extra_mismatched: int = 0
     peak: float = 0.0  # the reference's largest magnitude
     max_abs_error: float = 0.0
     cosine_min: float = 1.0
@@ -83,7 +86,11 @@ class OutputAgreement:
     def add(self, sample: str, actual: Array, expected: Array, *, lenient: bool = False) -> None:
         """`lenient` is for inputs that may be out of the model's domain: where the reference is
         not finite, anything goes."""
-        self.elements += max(actual.size, expected.size)
+        compared = max(actual.size, expected.size)
+        if lenient and same_layout(actual.shape, expected.shape):
+            compared = int(np.count_nonzero(np.isfinite(expected)))
+        self.elements += compared
+        self.extra_elements += compared if lenient else 0
         if not same_layout(actual.shape, expected.shape):
             self.mismatched += max(actual.size, expected.size)
             shapes = f"{list(actual.shape)} for {sample}, but {list(expected.shape)}"
@@ -119,7 +126,7 @@ class OutputAgreement:
         self.cosine_min = min(self.cosine_min, _cosine(ours, theirs))
         self.needed_atol = max(self.needed_atol, float(beyond_rtol.max()))
         worst = miss(int(beyond_rtol.argmax()))
-        self._waiting.append(_Compared(beyond_rtol, magnitude - allowed, peak, worst))
+        self._waiting.append(_Compared(beyond_rtol, magnitude - allowed, peak, worst, lenient))
         if sum(each.beyond_rtol.size for each in self._waiting) >= _LEAST_FOR_A_PEAK:
             self._count(max(each.peak for each in self._waiting))
 
@@ -128,10 +135,11 @@ class OutputAgreement:
 
     def _count(self, peak: float) -> None:
         atol = self.tolerances.atol_at(peak)
-        for beyond_rtol, if_zeros, _, worst in self._waiting:
+        for beyond_rtol, if_zeros, _, worst, is_extra in self._waiting:
             self.mismatched_if_zeros += int(np.count_nonzero(if_zeros > atol))
             if count := int(np.count_nonzero(beyond_rtol > atol)):
                 self.mismatched += count
+                self.extra_mismatched += count if is_extra else 0
                 self._note(worst)
         self._waiting = []
 
@@ -203,6 +211,12 @@ class Agreement:
             return "every output is empty, so nothing was compared"
         return next(filter(None, (output.defect for output in self.outputs)), None)
 
+    @property
+    def mismatched_without_extras(self) -> float:
+        """Samples that we add must not water down what the others show."""
+        mismatched = sum(o.mismatched - o.extra_mismatched for o in self.outputs)
+        return mismatched / max(sum(o.elements - o.extra_elements for o in self.outputs), 1)
+
     def metrics(self, zeroed: tuple[int, ...] = ()) -> dict[str, float]:
         """As they would be, had the outputs at the positions `zeroed` held only zeros."""
         figures = [
@@ -213,22 +227,24 @@ class Agreement:
         ]
         cosines, errors, mismatched = zip(*figures, strict=True)
         agreeing = self.rows_agreeing_if_zeros if self.scored in zeroed else self.rows_agreeing
+        share = sum(mismatched) / max(sum(o.elements for o in self.outputs), 1)
         return {
             "cosine_min": min(cosines),
             "max_abs_error": max(errors),
-            "mismatched": sum(mismatched) / max(sum(o.elements for o in self.outputs), 1),
+            "mismatched": share if zeroed else max(share, self.mismatched_without_extras),
             "top1_agreement": agreeing / max(self.rows, 1),
         }
 
     def dead_kernels(self) -> dict[str, tuple[int, ...]]:
         """The outputs whose loss a check must notice, by name.
 
-        One that is meant to be zero, or has a tolerance of its own, need not show by itself.
+        One that is meant to be zero, or whose own tolerance admits zeros, need not show by itself.
         """
         each: dict[str, tuple[int, ...]] = {
             output.name: (position,)
             for position, output in enumerate(self.outputs)
-            if output.peak > LEAST_ATOL and not output.tolerances.is_own
+            if output.peak > LEAST_ATOL
+            and (output.mismatched_if_zeros or not output.tolerances.is_own)
         }
         every = '", "'.join(output.name for output in self.outputs)
         return each or {every: tuple(range(len(self.outputs)))}

@@ -112,3 +112,52 @@ def test_a_run_on_the_cpu_says_so_in_every_view(project):
     assert status == 0
     assert all("ran on the CPU, through onnxruntime" in view for view in views)
     assert all("so they always agree" in view for view in views)
+
+
+def test_signed_samples_do_not_water_down_a_fault(project):
+    only_on_the_usual = "m = ReduceMin (x) s = Sign (m) r = Relu (s) y = Add (x, r)"
+    case = overriding(
+        project, "Identity", only_on_the_usual, 99, targets={"mismatched": {"max": "50%"}}
+    )
+    assert case.metrics["mismatched"] == 1
+    assert case.status == "failed"
+
+
+def test_signed_samples_that_compared_nothing_get_a_warning(project):
+    graph = "g (float[1,99] x) => (float[1,99] y) { r = Sqrt (x) y = Softmax (r) }"
+    path = make_onnx(project / "m.onnx", graph)
+    (note,) = project.case(path, reference={"model": path}).notes
+    assert note.startswith("warning: the reference gives no finite value")
+
+
+def test_a_kernel_that_only_rounds_to_float16_passes(project):
+    rounded = "h = Cast <to = 10> (x) f = Cast <to = 1> (h) e = Exp (f) g = Cast <to = 10> (e) "
+    assert overriding(project, "Exp", rounded + "y = Cast <to = 1> (g)", 999).status == "passed"
+
+
+def test_rows_that_hold_only_padding_are_checked_too(project):
+    path = make_onnx(project / "m.onnx", "g (float[2,3] x) => (float[2,3] y) { y = Relu (x) }")
+    first_row_only = "k = Constant <value = float[2,1] {1, 0}> () y = Mul (x, k)"
+    opps = [{"package": make_vendor(project / "v", ops=["Relu"], body=first_row_only)}]
+    data = tensors(project, [[1, 2, 3]])
+    case = project.case(path, data=data, reference={"model": path}, scenario={"opps": opps})
+    assert "worst: s0, repeated in row 1" in case.targets[0].message
+    assert "warning: no batch held over 1 samples in its 2 rows" in case.notes[0]
+
+
+def test_an_outputs_own_tolerance_does_not_let_it_die_unseen(project):
+    graph = "g (float[1,999] x) => (float[1,999] y, float[1,1] box) {{ y = Neg (x) box = {} (x) }}"
+    reference = {
+        "model": make_onnx(project / "plain.onnx", graph.format("ReduceSum")),
+        "tolerances": {"box": {"atol": 0.5}},
+    }
+    om, targets = make_om(project / "m", graph.format("ReduceMin")), {"mismatched": {"max": "1%"}}
+    assert project.case(om, reference=reference, targets=targets).status == "inconclusive"
+
+
+def test_a_dead_classifier_fails_even_where_ties_favour_it(project):
+    om, targets = make_om(project / "m"), {"top1": {"min": "70%"}}
+    dead = project.case(om, data=tensors(project, np.zeros((4, 3)), [0, 0, 0, 1]), targets=targets)
+    assert dead.targets[0].message == "every class got the same score, in every sample"
+    stuck = project.case(om, data=tensors(project, [[1, 0, 0]] * 4, [0, 0, 0, 1]), targets=targets)
+    assert "warning: every sample got the prediction 0" in stuck.notes[0]

@@ -3,11 +3,14 @@
 import compileall
 import os
 import shutil
+import time
 
 import numpy as np
 import onnx
 import pytest
 from PIL import Image
+
+from dnmetis_orch.base.digests import CLOCK_TICK_NS
 
 from support.models import RELU, make_om, make_onnx, python_backend, saved, tensors
 from support.packages import make_toolkit, make_vendor, times
@@ -132,3 +135,31 @@ def test_a_vendor_is_seen_through_its_links(project, own_cache, linked):
     make_vendor(build, ops=["Relu"], body=times(2))
     case = project.case(model, **keys)
     assert (case.converted, case.status) == (True, "failed")
+
+
+@pytest.mark.parametrize(
+    ("body", "option"),
+    [
+        ("return int(open(truth).read())", "gt/0.txt"),
+        ("n = int(open(truth).read()); open(truth, 'w').write(str(n)); return n", "gt/0.txt"),
+        ("return int(os.popen(f'date +%N > {truth}/log; cat {truth}/0.txt').read())", "gt"),
+        ("return int(multiprocessing.Pool(1).apply(Path(f'gt/{0}.txt').read_text))", ""),
+        ("return len(os.listdir('g' + 't'))", ""),
+    ],
+    ids=["beside saved outputs", "rewritten", "by a script", "by a pool", "only listed"],
+)
+def test_truth_counts_however_the_metric_gets_at_it(project, body, option):
+    start = "import multiprocessing, os\nfrom pathlib import Path\ndef score(outputs, truth):"
+    write_files(project.root, {"score.py": f"{start} {body}", "gt/0.txt": "1"})
+    metric = {"call": "score.py:score", "returns": {"n": "higher"}, "options": {"truth": option}}
+    keys = {"metric": metric, "save_outputs": option.endswith(".txt") and {"path": "gt"}}
+    project.case(make_om(project / "m"), **keys)
+    shutil.copy(project.out / "report.json", project / "pinned.json")
+    keys |= {
+        "targets": {"n": {"max_regression": "0%"}},
+        "scenario": {"baseline": {"report": "pinned.json"}},
+    }
+    assert project.case("m.om", **keys).status == "passed"
+    write_files(project.root, {"gt/0.txt": "2", "gt/1.txt": "1"})
+    time.sleep(2 * CLOCK_TICK_NS / 1e9)
+    assert "another version of gt" in project.case("m.om", **keys).targets[0].message

@@ -22,7 +22,11 @@ def test_exit_2_leaves_no_export_to_be_shipped(project, mistake):
     (project.out / "models/theirs.om").write_text("not ours")
     if mistake == "no model":
         (project / "m.onnx").unlink()
-    added = {"yaml": b"a: [", "key": b"modles: []", "not text": bytes(999)}.get(mistake, b"")
+    added = {
+        "yaml": b"a: [ # CI ships report/models/m.om and report/report.json",
+        "key": b"modles: []",
+        "not text": bytes(999),
+    }.get(mistake, b"")
     project.file.write_bytes(project.file.read_bytes() + added)
     only = ["--only=other"] * (mistake == "only")
     assert project.cli("apply", project.file, "--convert-only", *only).returncode == 2

@@ -101,3 +101,13 @@ def test_the_allocator_is_the_same_whether_or_not_the_crops_were_cached(project,
         seen.append(set((project / "mapped").read_text()))
         (project / "mapped").unlink()
     assert seen == [{"0"}, {"0"}]
+
+
+def test_a_gate_on_a_mean_times_every_batch_or_says_that_it_did_not(project):
+    om, data = make_om(project / "m", synthetic=""), tensors(project, np.ones((100, 3)))
+    targets = {"throughput": {"min": 0.001}, "latency_mean_ms": {"max": 10_000}}
+    case = project.case(om, data=data, performance=QUICK, targets=targets)
+    assert min(case.timed_runs["throughput"], case.timed_runs["latency"]) >= 100
+    small = QUICK | {"pool_mb": 30 * 24 / 2**20}
+    notes = project.case(om, data=data, performance=small, targets=targets).notes
+    assert any("warning: throughput timed 30 of the dataset's 100 batches" in n for n in notes)
