@@ -52,7 +52,9 @@ ray-check: .venv/installed-dev
 	$(ISOLATED) $(BIN)/pytest tests/cluster/check_ray.py
 
 # For a host with an NPU. CI runs the same checks with TOOLKIT=emulated.
+# PACKAGE is an operator package to try too, and MODEL an ONNX model that uses it.
 TOOLKIT ?= auto
+export PACKAGE MODEL
 
 test-npu: .venv/installed-dev
 	$(BIN)/dnmetis exec tests/npu/host.yaml --var toolkit=$(TOOLKIT) --state-dir build/npu -- \
@@ -61,7 +63,7 @@ test-npu: .venv/installed-dev
 PHOTOS ?= ../shared/data/imagenet-200
 
 benchmarks: .venv/installed-dev
-	status=0; for script in start_up reconcile host_cost python_cost gates mutations; do \
+	status=0; for script in start_up reconcile sizes host_cost python_cost gates mutations; do \
 		$(BIN)/python benchmarks/$$script.py || status=1; done; \
 	$(BIN)/python benchmarks/images.py $(PHOTOS) || status=1; \
 	$(BIN)/python benchmarks/images.py $(PHOTOS) --memory || status=1; \

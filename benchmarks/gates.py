@@ -41,7 +41,7 @@ ACCURACY, EXECUTE, *_ = CASE.probes
 
 
 def start(folder: Path, latency_us: int, workers: ExitStack) -> Worker:
-    package = make_vendor(folder / "v", body=times(1), doc=f"latency_us={latency_us}")
+    package = make_vendor(folder / "vendors/v", body=times(1), doc=f"latency_us={latency_us}")
     os.environ["ASCEND_CUSTOM_OPP_PATH"] = str(package)
     om = compile_om(make_onnx(folder / "m.onnx", SCALED, synthetic=NOISE))
     create = partial(Bench, replace(job_for(CASE), model=om, folder=folder))

@@ -10,6 +10,7 @@ from dnmetis_orch import _core
 from dnmetis_orch.backends.choice import Backend
 from dnmetis_orch.backends.loading import LoadedBackend
 from dnmetis_orch.probes.bench import Bench
+from dnmetis_orch.probes.pool import Mix
 
 from bare import IMAGE, LIBRARY, TINY, Bare, Shapes, restart_with_bare_loop, synthetic
 from common import in_turns, show, workspace
@@ -50,7 +51,7 @@ def one_millisecond_model(om: Path) -> None:
     bare = Bare(om, IMAGE)
 
     def reported() -> float:
-        found = execute.measurements([execute.time(bench, 200, 0)], 1)
+        found = execute.measurements([execute.time(bench, 0, 200, 0)], Mix())
         return next(m.value for m in found if m.name == "execute_p50_ms")
 
     ours, theirs = in_turns(9, reported, lambda: bare.median_execute_seconds(200) * 1e3)
@@ -62,7 +63,7 @@ def one_millisecond_model(om: Path) -> None:
     )
 
     throughput.prepare(bench)
-    throughput.time(bench, 3000, 0)
+    throughput.time(bench, 0, 3000, 0)
     timeline, blocking = audit(LIBRARY), 0.1 / bare.request_seconds(500)
     busy = 100 * timeline["async_busy_ns"] / timeline["async_span_ns"]
     show("device busy, %", busy, f"{blocking:.1f}% in the bare loop, without overlap", least=98)

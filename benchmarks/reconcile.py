@@ -68,7 +68,7 @@ def nothing_to_do(project: Project) -> None:
         "idle apply / validate", apply / validate, f"{apply:.3f} s against {validate:.3f} s", most=2
     )
 
-    victim = project.state / f"opp/v7/{TBE}/kernel/ascend310p/op3/k3.o"
+    victim = project.state / f"opp/vendors/v7/{TBE}/kernel/ascend310p/op3/k3.o"
     status = victim.stat()
     victim.write_bytes(bytes(FILE_BYTES))
     os.utime(victim, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -125,6 +125,7 @@ class Conversion(Result):
     declared: int
     """How many of those, from the first, the scenario declared. The rest were other people's."""
     operators: list[Operator]
+    """In a report, only those that the model holds or `expect_operators` names."""
     files: dict[str, str] = {}
     """The SHA-256 of the `.om` (under the key `om`) and of each external weight."""
     exported_by: str | None = None
@@ -178,6 +179,8 @@ class CaseResult(Result):
     node: str | None = None
     """Its name in the Ray cluster."""
     device: int | None = None
+    card: int | None = None
+    """The host's own number for that NPU. Null where it is unknown."""
     cann_version: str | None = None
     dnmetis_version: str | None = None
     on_device: tuple[float, float] | None = None

@@ -8,6 +8,8 @@ import pytest
 from dnmetis_orch.base import digests
 
 from support.forking import ForkingPopen
+from support.models import make_om
+from support.packages import make_toolkit
 from support.project import Project, needs
 from support.trees import Cann
 
@@ -24,6 +26,7 @@ def isolated(tmp_path, tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     # Conversions are shared between tests, except those that count them.
     monkeypatch.setenv("DNMETIS_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / "data"))
     monkeypatch.setenv("DNMETIS_LOCK_DIR", str(tmp_path / "locks"))
 
 
@@ -66,3 +69,20 @@ def resnet18(shared, tmp_path_factory):
 @pytest.fixture
 def cann(tmp_path):
     return Cann(tmp_path / "cann")
+
+
+@pytest.fixture
+def fake_atc(project, own_cache):
+    """A toolkit whose atc is a script. By default it notes how it was called, and gives an .om."""
+    home, om = make_toolkit(project / "cann"), make_om(project / "ready/m")
+
+    def install(script=f'cp "{om}" model.om'):
+        log = (
+            f'{{ printf "%s\\n" "$@"; echo "files=$(ls -A)"; echo "PATH=$PATH"; }} > '
+            f'"{project.root}/called"'
+        )
+        (home / "bin/atc").write_text(f"#!/bin/sh\n{log}\n{script}\n")
+        return home
+
+    install.om = om
+    return install

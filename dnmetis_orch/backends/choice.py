@@ -1,6 +1,7 @@
 """A scenario's choice of backend, checked without loading it."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -21,8 +22,17 @@ from dnmetis_orch.base.fields import (
 
 ENTRY_POINTS = "dnmetis.backends"
 _BUILT_IN = {
-    "acl": ("malloc_policy", "acl_json", "output_bytes"),
+    "acl": ("malloc_policy", "acl_json", "output_bytes", "saturation"),
     "onnxruntime": ("providers", "threads"),
+}
+_VALUES = {
+    "malloc_policy": (
+        "huge_first|huge_only|normal_only|[012]",
+        "huge_first, huge_only or normal_only",
+    ),
+    "output_bytes": (r" *0*[1-9]\d*(, *0*[1-9]\d*)*", "a size in bytes, or a list of them"),
+    "saturation": ("true|false", "true or false"),
+    "threads": (r"\d+(\.0)?", "a whole number"),
 }
 
 
@@ -47,7 +57,20 @@ class Backend(Section):
     def _one_source(self) -> Self:
         if [self.name, self.library, self.python].count(None) != 2:
             raise ValueError("give exactly one of name, library and python")
+        if problem := self.wrong_option():
+            raise ValueError(problem)
         return self
+
+    def wrong_option(self) -> str | None:
+        known = _BUILT_IN.get(self.name or "")
+        for key, value in self.options.items() if known else ():
+            if known and key not in known:
+                return f'the backend {self.name} has no option "{key}"; {suggestion(key, known)}'
+            pattern, wanted = _VALUES.get(key, ("(?s).*", ""))
+            text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+            if not re.fullmatch(pattern, text, re.IGNORECASE):
+                return f'{key} is {wanted}, not "{text}"'
+        return None
 
     @property
     def label(self) -> str:
@@ -57,6 +80,15 @@ class Backend(Section):
     @property
     def is_acl(self) -> bool:
         return self.name == "acl"
+
+    @property
+    def uses_npu(self) -> bool:
+        providers = self.options.get("providers") if self.name == "onnxruntime" else None
+        entries = providers if isinstance(providers, list) else [providers]
+        names = (
+            name for entry in entries for name in (entry if isinstance(entry, dict) else [entry])
+        )
+        return self.is_acl or any(str(name).lower().startswith("cann") for name in names)
 
     def files(self) -> list[Path]:
         acl_json = self.options.get("acl_json") if self.is_acl else None
@@ -80,10 +112,9 @@ def check_backend(backend: Backend) -> None:
     for file in () if backend.name else backend.files():
         if not file.is_file():
             raise InputError(f"{file}: no such backend file")
+    if problem := backend.wrong_option():
+        raise InputError(problem)
     if backend.name in _BUILT_IN:
-        for key in backend.options.keys() - _BUILT_IN[backend.name]:
-            hint = suggestion(key, _BUILT_IN[backend.name])
-            raise InputError(f'the backend {backend.name} has no option "{key}"; {hint}')
         _acl_json(backend)
     elif backend.name:
         from importlib.metadata import entry_points
@@ -109,4 +140,6 @@ def backend_named(text: str, options: Mapping[str, Any]) -> Backend:
     try:
         return Backend.model_validate({kind: text, "options": dict(options)})
     except ValidationError as error:
-        raise InputError(f"the backend {text}: {error.errors()[0]['msg']}") from None
+        raise InputError(
+            f"the backend {text}: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
+        ) from None

@@ -11,6 +11,7 @@ from dnmetis_orch.backends.python_backend import python_backend
 from dnmetis_orch.base.callables import load_callable
 from dnmetis_orch.base.errors import InputError, RunError
 from dnmetis_orch.base.files import bundled
+from dnmetis_orch.cann.om import gear_order
 from dnmetis_orch.tensors.ort import OrtModel
 from dnmetis_orch.tensors.spec import TensorSpec, dtype_of
 
@@ -43,6 +44,7 @@ class LoadedBackend:
         check_backend(choice)
         found = _implementation(choice)
         self._options: dict[str, str] = {}
+        self._is_acl = choice.is_acl
         self.library = str(found) if isinstance(found, str | Path) else None
         if self.library:
             self.table = _core.BackendTable.load(self.library)
@@ -53,11 +55,13 @@ class LoadedBackend:
             self._options["libraries"] = ":".join(map(str, acl_libraries))
             if in_users_process:
                 self._options["shares_threads"] = "true"
-            if "malloc_policy" in self._options:
-                self._options["malloc_policy"] = self._options["malloc_policy"].lower()
+            for key in self._options.keys() & {"malloc_policy", "saturation"}:
+                self._options[key] = self._options[key].lower()
 
     def open(self, model: Path, device: int, slots: int = 0, activity: int = 0) -> _core.Session:
-        return _core.Session(self.table, str(model), device, self._options, slots, activity)
+        order = gear_order(model) if self._is_acl else None
+        options = self._options | ({"gear_order": "\n".join(order)} if order else {})
+        return _core.Session(self.table, str(model), device, options, slots, activity)
 
 
 def specs_of(described: list[tuple[str, str, tuple[int, ...], int]]) -> list[TensorSpec]:

@@ -98,6 +98,8 @@ def _fraction(value: Any) -> Any:
         return float(Decimal(value.strip()[:-1]) / 100) if is_percentage(value) else value
     except InvalidOperation:
         raise ValueError(f'"{value}" is not a percentage; write it like 69.7%') from None
+    except ArithmeticError:
+        raise ValueError(f'"{value}" is past the limit of 1e308') from None
 
 
 def _percentage(value: Any) -> Any:

@@ -11,6 +11,7 @@ from typing import IO
 
 # Our end of its input closes when we die, however we die; it then kills its own process group.
 _WATCHDOG = ["/bin/sh", "-c", "read _; kill -s KILL 0"]
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 
 
 class Interrupted(BaseException):
@@ -93,8 +94,10 @@ class Children:
 
 
 def describe_exit(status: int) -> str:
-    if status >= 0:
-        return f"exited with status {status}"
-    with suppress(ValueError):
-        return f"was killed by {signal.Signals(-status).name}"
-    return f"was killed by signal {-status}"
+    """A shell passes a child's signal on as 128 more than its number."""
+    for each in signal.Signals:
+        if each in _CRASHES and status in (-each, 128 + each):
+            return f"crashed, killed by {each.name}"
+        if status == -each or (each == signal.SIGKILL and status == 128 + each):
+            return f"was killed by {each.name}"
+    return f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"

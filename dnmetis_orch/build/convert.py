@@ -1,7 +1,10 @@
 """A case's `.om`: from the cache where nothing that went into it has changed, else from `atc`."""
 
+import os
 import platform
+import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from dnmetis_orch.base.caches import CONVERSIONS
@@ -13,8 +16,11 @@ from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.progress import log
 from dnmetis_orch.build.eviction import evict_conversions, mark_used
 from dnmetis_orch.build.export import OM, read_record, write_record
-from dnmetis_orch.cann.atc import run_atc
+from dnmetis_orch.cann.atc import Atc
+from dnmetis_orch.cann.atc_flags import FRAMEWORKS
 from dnmetis_orch.cann.atc_inputs import AtcInputs, atc_inputs
+from dnmetis_orch.cann.atc_paths import is_plain, plain_folder
+from dnmetis_orch.cann.atc_python import choose_python
 from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.emulator.limits import noticing_limits
 from dnmetis_orch.opp.state import InstalledState
@@ -42,12 +48,14 @@ class Converter:
                 "it exports"
             )
         self._case, self._packages, self._atc = case, packages, toolkit.atc
+        self._toolkit, self._python = toolkit, site.atc_python
         self._inputs = inputs = inputs_of(case, base)
         # CANN loads these from every vendor folder, listed or not.
         passes = sorted(toolkit.vendors.glob("*/custom_fusion_passes/*.so"))
         ours = {vendor.declared.root for vendor in packages.vendors}
-        compiler = [toolkit.version or toolkit.home, hash_file(toolkit.atc), platform.machine()]
+        compiler = [toolkit.version or toolkit.home, site.compiler_digest, platform.machine()]
         vendors = [packages.digests, [hash_path(p) for p in passes if p.parents[1] not in ours]]
+        self._kernels_key = digest_of([compiler, vendors])[:16]
         self.record = Conversion(
             key=digest_of([inputs.model_sha256, inputs.identity, soc, compiler, vendors]),
             source=case.subject.path.name,
@@ -87,18 +95,49 @@ class Converter:
             )
             work = entry.with_suffix(".work")
             try:
-                return self._convert(work, atc_log, children), True
+                remove_tree(work)
+                work.mkdir()
+                with plain_folder(work) as folder:
+                    return self._convert(folder, atc_log, children), True
             finally:
                 remove_tree(work)
 
-    def _convert(self, work: Path, atc_log: Path, children: Children) -> Conversion:
-        remove_tree(work)
-        work.mkdir()
-        soc, timeout = self.record.soc, self._case.subject.convert_timeout
-        with noticing_limits(self._packages.environment.applied_to()) as variables:
-            produced = run_atc(
-                self._atc, self._inputs, soc, variables, work, atc_log, timeout, children
+    def _with_own_kernel_cache(self) -> AtcInputs:
+        """atc's cache is keyed on a kernel's path, so each set of packages needs one of its own."""
+        flags = self._inputs.flags
+        if flags.get("op_compiler_cache_mode", "disable") == "disable":
+            return self._inputs
+        usual = os.environ.get("ASCEND_CACHE_PATH") or Path.home() / "atc_data"
+        folder = Path(flags.get("op_compiler_cache_dir") or usual) / f"dnmetis-{self._kernels_key}"
+        if is_plain(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        return replace(self._inputs, flags=flags | {"op_compiler_cache_dir": str(folder)})
+
+    def _run_atc(self, work: Path, atc_log: Path, children: Children) -> Path:
+        python, environment = choose_python(self._toolkit, self._python), self._packages.environment
+        environment = python.added_to(environment) if python else environment
+        environment = environment.with_last("LD_LIBRARY_PATH", self._toolkit.devlib)
+        without_plugin = {
+            framework: {
+                op_type: provider.vendor
+                for provider in reversed(self._packages.providers)
+                if framework not in provider.plugins
+                for listed in provider.operators.values()
+                for op_type in listed
+            }
+            for framework in FRAMEWORKS.values()
+        }
+        atc = Atc(self._atc, self.record.soc, python, without_plugin)
+        # Unique, since external weights are named after it, and exports share one folder.
+        output, timeout = work / f"model_{self.record.key[:16]}", self._case.subject.convert_timeout
+        with noticing_limits(environment.applied_to()) as variables:
+            return atc.run(
+                self._with_own_kernel_cache(), variables, output, atc_log, timeout, children
             )
+
+    def _convert(self, work: Path, atc_log: Path, children: Children) -> Conversion:
+        produced = self._run_atc(work, atc_log, children)
+        (work / "weight/meta.json").unlink(missing_ok=True)  # atc's own, and another in each model
         if not self._packages.is_intact or inputs_of(self._case, self._base) != self._inputs:
             raise RunError("the model or an installed package changed while atc ran; run again")
 
@@ -111,9 +150,9 @@ class Converter:
             for p in sorted(work.glob("weight/**/*"))
             if p.is_file()
         }
-        produced.rename(self.om)
+        shutil.move(produced, self.om)
         if (work / "weight").exists():
-            (work / "weight").rename(entry / "weight")
+            shutil.move(work / "weight", entry / "weight")
         record = self.record.model_copy(update={"files": files})
         write_record(self.om, record)  # last: it is what makes the entry count
         evict_conversions()

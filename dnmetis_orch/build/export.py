@@ -46,19 +46,28 @@ def read_record(om: Path) -> Conversion | None:
     return record
 
 
-def exports_in(folder: Path) -> dict[Path, str | None]:
-    """Each `.om` with a record, and the scenario that exported it where the record says."""
+def _records_in(folder: Path) -> dict[Path, Conversion]:
     found = {}
     for record in folder.glob("*.om.json"):
         with suppress(ValidationError):
-            conversion = Conversion.model_validate_json(record.read_bytes())
-            found[record.with_suffix("")] = conversion.exported_by
+            found[record.with_suffix("")] = Conversion.model_validate_json(record.read_bytes())
     return found
+
+
+def exports_in(folder: Path) -> dict[Path, str | None]:
+    """Each `.om` with a record, and the scenario that exported it where the record says."""
+    return {om: conversion.exported_by for om, conversion in _records_in(folder).items()}
 
 
 def withdraw_export(target: Path) -> None:
     """So that a conversion that fails today does not leave yesterday's export to be shipped."""
     if record_path(target).exists():
+        records = _records_in(target.parent) if (target.parent / "weight").exists() else {}
+        own = records.pop(target).files if target in records else {}
+        shared = {name for other in records.values() for name in other.files}
+        for weight in target.parent.glob("weight/**/*"):
+            if str(weight.relative_to(target.parent)) in own.keys() - shared:
+                weight.unlink()
         target.unlink(missing_ok=True)
         record_path(target).unlink()
     elif target.exists():

@@ -1,16 +1,18 @@
 """One run of `atc`."""
 
-import importlib.util
 import os
 import re
 import shlex
-import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError, RunError
 from dnmetis_orch.base.process import Children, describe_exit
+from dnmetis_orch.cann.atc_flags import FRAMEWORKS
 from dnmetis_orch.cann.atc_inputs import AtcInputs
+from dnmetis_orch.cann.atc_paths import plain_folder, with_plain_paths
+from dnmetis_orch.cann.atc_python import AtcPython
 from dnmetis_orch.cann.om import read_om
 
 _NO_OPERATOR = "an operator has no implementation: is its package in opps, and built for this SoC?"
@@ -18,64 +20,79 @@ _HINTS = {
     "E10001": "a flag has a bad value",
     "E10016": "a flag names a node that the model does not have",
     "E10054": "a required flag is missing",
-    "E10501": _NO_OPERATOR,
-    "E13010": _NO_OPERATOR,
-    "E19010": _NO_OPERATOR,
-    "EZ0501": _NO_OPERATOR,
-    "EZ3003": _NO_OPERATOR,
-    "ModuleNotFoundError": "the python3 on PATH lacks a package that CANN needs",
+    **dict.fromkeys(("E10501", "E13010", "E19010", "EZ0501", "EZ3003"), _NO_OPERATOR),
 }
-_NEEDED_BY_CANN = ("decorator", "sympy", "scipy")
+_NO_PARSER = re.compile("E1[39]010")
+_ABOUT_PYTHON = re.compile(r"(?i)python|ModuleNotFound|ImportError|numpy|\bnp\.|\btbe\b|E40001")
+# The wrapper script, and the compiler's own processes, report a crash with an ordinary status.
+_CRASH = re.compile(
+    r"Segmentation fault|core dumped|\bAborted\b|Bus error|Illegal instruction|terminate called"
+    r"|main process disappeared|Fatal Python error"
+)
 
 
-def _unshadowed(environment: Mapping[str, str]) -> dict[str, str]:
-    """atc compiles with the `python3` on PATH, which should be ours only if ours can serve it."""
-    result = dict(environment)
-    in_venv = sys.prefix != sys.base_prefix
-    if in_venv and not all(map(importlib.util.find_spec, _NEEDED_BY_CANN)):
-        ours = os.path.realpath(os.path.join(sys.prefix, "bin"))
-        entries = result.get("PATH", os.defpath).split(":")
-        result["PATH"] = ":".join(sorted(entries, key=lambda e: os.path.realpath(e) == ours))
-    return result
+@dataclass(frozen=True)
+class Atc:
+    path: Path
+    soc: str
+    python: AtcPython | None
+    without_plugin: Mapping[str, Mapping[str, str]]  # by framework and OpType: the vendor
 
+    def _causes(self, output: str, inputs: AtcInputs) -> list[str]:
+        causes = {f"usual cause: {hint}" for code, hint in _HINTS.items() if code in output}
+        framework = FRAMEWORKS.get(inputs.flags["framework"], "")
+        unparsed = self.without_plugin.get(framework, {}) if _NO_PARSER.search(output) else {}
+        if named := sorted(unparsed.keys() & set(re.findall(r"\w+", output))):
+            causes = {
+                f"cause: {unparsed[op_type]} provides {op_type}, but has no plugin in "
+                f"framework/{framework} to read it from a model; rebuild the package with one"
+                for op_type in named
+            }
+        if self.python and self.python.problems and _ABOUT_PYTHON.search(output):
+            causes.add(f"usual cause: atc's Python, {self.python}; mend it, or set toolkit.python")
+        return sorted(causes)
 
-def _failure(how: str, inputs: AtcInputs, log: Path) -> RunError:
-    output = log.read_text(errors="replace").partition("\n")[2]
-    _, failed, details = output.partition("ATC run failed")
-    lines = details.splitlines()[1:13] if failed else output.splitlines()[-12:]
-    hints = {f"usual cause: {hint}" for code, hint in _HINTS.items() if code in output}
-    shown = [line for line in map(str.rstrip, lines) if re.search(r"\w", line)]
-    return RunError(
-        "\n".join([f"atc {how} on {inputs.model}", *shown, *sorted(hints), f"log: {log}"])
-    )
+    def _failure(self, how: str, inputs: AtcInputs, log: Path) -> RunError:
+        output = log.read_text(errors="replace").partition("\n")[2]
+        if "crashed" not in how and (crash := _CRASH.search(output)):
+            how = f"crashed ({crash[0]}) and {how}"
+        _, failed, details = output.partition("ATC run failed")
+        lines = details.splitlines()[1:13] if failed else output.splitlines()[-12:]
+        shown = [line for line in map(str.rstrip, lines) if re.search(r"\w", line)]
+        causes = self._causes(details if failed else output, inputs)
+        return RunError("\n".join([f"atc {how} on {inputs.model}", *shown, *causes, f"log: {log}"]))
 
-
-def run_atc(
-    atc: Path,
-    inputs: AtcInputs,
-    soc: str,
-    environment: Mapping[str, str],
-    folder: Path,
-    log: Path,
-    timeout: float,
-    children: Children,
-) -> Path:
-    """Converts in `folder`, which must be empty, so that no older `.om` passes for the result."""
-    # A relative name, since atc puts its _linux_<cpu> suffix before the first ".om" in the path.
-    flags = {"model": str(inputs.model), "output": "model", "soc_version": soc, **inputs.flags}
-    command = [str(atc), *(f"--{flag}={value}" for flag, value in flags.items())]
-    with log.open("wb", buffering=0) as output:
-        output.write(os.fsencode(shlex.join(command).replace("\n", " ")) + b"\n")
-        status = children.run(command, _unshadowed(environment), output, timeout, folder)
-    if status is None:
-        raise _failure(f"ran past convert_timeout ({timeout:g} s)", inputs, log)
-    if status != 0:
-        raise _failure(describe_exit(status), inputs, log)
-    produced = sorted(folder.glob("*.om"))
-    if len(produced) != 1:
-        raise _failure(f"reported success but wrote {len(produced)} .om files", inputs, log)
-    try:
-        read_om(produced[0])
-    except InputError as error:
-        raise _failure(f"wrote a damaged file ({error})", inputs, log) from None
-    return produced[0]
+    def run(
+        self,
+        inputs: AtcInputs,
+        environment: Mapping[str, str],
+        output: Path,
+        log: Path,
+        timeout: float,
+        children: Children,
+    ) -> Path:
+        """`output` has no extension. Its folder must be empty, so that no older file passes."""
+        with (
+            plain_folder(output.parent.parent) as copies,
+            with_plain_paths(inputs, copies) as plain,
+            log.open("wb", buffering=0) as written,
+        ):
+            # A relative name, since atc puts _linux_<cpu> before the first ".om" in the path.
+            flags = {"model": plain.model, "output": output.name, "soc_version": self.soc}
+            command = [str(self.path), *(f"--{k}={v}" for k, v in {**flags, **plain.flags}.items())]
+            written.write(os.fsencode(shlex.join(command).replace("\n", " ")) + b"\n")
+            status = children.run(command, environment, written, timeout, output.parent)
+        if status is None:
+            raise self._failure(f"ran past convert_timeout ({timeout:g} s)", inputs, log)
+        if status != 0:
+            raise self._failure(describe_exit(status), inputs, log)
+        produced = sorted(output.parent.glob("*.om"))
+        if len(produced) != 1:
+            raise self._failure(
+                f"reported success but wrote {len(produced)} .om files", inputs, log
+            )
+        try:
+            read_om(produced[0])
+        except InputError as error:
+            raise self._failure(f"wrote a damaged file ({error})", inputs, log) from None
+        return produced[0]

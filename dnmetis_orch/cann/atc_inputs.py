@@ -2,7 +2,7 @@
 
 import mmap
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from dnmetis_orch.base.digests import hash_path, recall, remember
 from dnmetis_orch.base.errors import InputError, suggestion
 from dnmetis_orch.base.fields import BATCH, resolve
 from dnmetis_orch.base.files import LFS_POINTER
+from dnmetis_orch.cann.atc_flags import dims_by_input, input_shape_flag
 
 _FRAMEWORKS = {".prototxt": "0", ".air": "1", ".pb": "3", ".onnx": "5"}
 # Any other flag counts as a file when it names one.
@@ -31,7 +32,7 @@ _FILE_FLAGS = {
     "weight",
 }
 # atc writes to these, so their contents are not inputs.
-_OUTPUT_FLAGS = {"check_report", "debug_dir", "op_compiler_cache_dir"}
+OUTPUT_FLAGS = {"check_report", "debug_dir", "op_compiler_cache_dir"}
 
 
 @dataclass(frozen=True)
@@ -41,16 +42,7 @@ class AtcInputs:
     flags: dict[str, str]  # as atc gets them
     identity: dict[str, str]  # the same, with contents for paths, and the model's external data
     files: dict[str, Path]  # by the flag that names each
-
-
-def input_shape_flag(shapes: Mapping[str, Sequence[int]]) -> str:
-    return ";".join(f"{name}:{','.join(map(str, dims))}" for name, dims in shapes.items())
-
-
-def dims_by_input(flag: str) -> dict[str, str]:
-    """The reverse of `input_shape_flag`. The dims stay text, since they may be ranges."""
-    entries = (entry.strip().rpartition(":") for entry in flag.split(";") if entry.strip())
-    return {name: dims for name, _, dims in entries}
+    weights: list[Path]  # an ONNX model's external data
 
 
 def _external_locations(message: Any) -> Iterator[str]:
@@ -126,7 +118,8 @@ def _shape_flags(model: Path, flags: Mapping[str, str], batch: int | None) -> di
             raise InputError(
                 f'{model}: the input "{name}" has the free shape {dims}; give it in atc.input_shape'
             )
-    filled = input_shape_flag({name: [batch or 1, *dims[1:]] for name, dims in free.items()})
+    rows = -1 if "dynamic_batch_size" in flags else batch or 1
+    filled = input_shape_flag({name: [rows, *dims[1:]] for name, dims in free.items()})
     return {"input_shape": ";".join(filter(None, [text.rstrip(";"), filled]))} if free else {}
 
 
@@ -146,7 +139,7 @@ def atc_inputs(
     identity, files = dict(flags), {}
     for flag, value in flags.items():
         path = resolve(value, base)
-        if flag in _OUTPUT_FLAGS:
+        if flag in OUTPUT_FLAGS:
             flags[flag] = str(path)
         elif flag in _FILE_FLAGS or (flag != "framework" and os.path.isfile(path)):
             if not path.exists():
@@ -156,4 +149,4 @@ def atc_inputs(
         if not path.is_file():
             raise InputError(f"{path}: no such file, but {model.name} keeps weights in it")
         identity[f"data:{os.path.relpath(path, model.parent)}"] = hash_path(path)
-    return AtcInputs(model, hash_path(model), flags, identity, files)
+    return AtcInputs(model, hash_path(model), flags, identity, files, weights)

@@ -52,6 +52,14 @@ class DeviceQuery:
         self._call("aclrtGetDeviceCount", ctypes.byref(count))
         return count.value, self._text("aclrtGetSocName")
 
+    def cards(self, count: int) -> list[int | None]:
+        """The host's own number for each device, which only recent releases tell."""
+        found: list[int | None] = []
+        for device in range(count):
+            ask, card = self._enter("aclrtGetPhyDevIdByUserDevId"), ctypes.c_int32()
+            found.append(card.value if ask and ask(device, ctypes.byref(card)) == 0 else None)
+        return found
+
     def close(self) -> None:
         if self._started:
             self._enter("aclFinalize")()

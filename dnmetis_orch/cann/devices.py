@@ -1,10 +1,11 @@
 """Which devices there are, and taking turns on them."""
 
+import glob
 import os
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dnmetis_orch.base.errors import RunError
@@ -24,6 +25,9 @@ class Devices:
     library: str | None = None
     emulated: bool = False
     problem: str | None = None
+    cards: Mapping[int, int] = field(
+        default_factory=dict
+    )  # by the driver's number in this container
 
 
 def cann_log_directory(environment: Mapping[str, str]) -> str:
@@ -44,6 +48,7 @@ def find_devices(toolkit: Toolkit) -> Devices:
     timeout = float(environment.get("DNMETIS_PROBE_TIMEOUT", 120))
     deadline = time.monotonic() + timeout
     library, emulated, found, problem = None, False, None, ""
+    told: list[int | None] = []
     try:
         with (
             open(os.devnull, "wb") as chatter,
@@ -51,26 +56,55 @@ def find_devices(toolkit: Toolkit) -> Devices:
         ):
             library, emulated = worker.call(DeviceQuery.load, list(map(str, toolkit.libraries)))
             found = worker.call(DeviceQuery.devices)
+            told = worker.call(DeviceQuery.cards, found[0])
     except WorkerLost as lost:
         how = lost.how or f"hung for {timeout:g} s"
         problem = f"the probe {how}{lost.where or ' in start-up'}"
     except RunError as error:
         problem = explain_codes(str(error))
     if found:  # even if AscendCL then failed to stop
-        return Devices(*found, library, emulated)
+        cards = {
+            unfiltered(d, environment): card for d, card in enumerate(told) if card is not None
+        }
+        return Devices(*found, library, emulated, cards=cards)
     problem += f"\nCANN's logs: {cann_log_directory(environment)}"
     return Devices(library=library, emulated=emulated, problem=problem)
 
 
-def physical_device(device: int, environment: Mapping[str, str]) -> int:
+def unfiltered(device: int, environment: Mapping[str, str]) -> int:
+    """Its number without `ASCEND_RT_VISIBLE_DEVICES`. A container numbers its cards from 0."""
     visible = re.match(r"\d+(,\d+)*", environment.get(VISIBLE_DEVICES, ""))
     ids = [int(text) for text in visible[0].split(",")] if visible else []
     return ids[device] if device < len(ids) else device
 
 
-def device_lock(name: str, environment: Mapping[str, str], purpose: str) -> Lock:
+def _mounted_cards(environment: Mapping[str, str]) -> list[int] | None:
+    """None where nothing says that this is a container."""
+    nodes = [path.removeprefix("/dev/davinci") for path in glob.glob("/dev/davinci[0-9]*")]
+    if numbers := sorted(map(int, filter(str.isdecimal, nodes))):
+        return numbers  # the better evidence: a privileged container has them all
+    if not (listed := environment.get("ASCEND_VISIBLE_DEVICES")):
+        return None
+    for entry in listed.split(","):
+        if not (found := re.fullmatch(r"\s*(?:Ascend\w+-)?(\d{1,3})(?:-(\d{1,3}))?\s*", entry)):
+            return []
+        numbers += range(int(found[1]), int(found[2] or found[1]) + 1)
+    return sorted(set(numbers))
+
+
+def physical_card(device: int, devices: Devices, environment: Mapping[str, str]) -> int | None:
+    number = unfiltered(device, environment)
+    if number in devices.cards or (mounted := _mounted_cards(environment)) is None:
+        return devices.cards.get(number, number)
+    return mounted[number] if number < len(mounted) else None
+
+
+def lock_folder(environment: Mapping[str, str]) -> Path:
     # Not $TMPDIR, which differs between the users and jobs that must see one lock.
     chosen = environment.get("DNMETIS_LOCK_DIR") or environment.get("DNMETIS_TOOLKIT_LOCK_DIR")
-    folder = Path(chosen or "/tmp/dnmetis-locks")
-    make_directory(folder, 0o1777)
+    return Path(chosen or "/tmp/dnmetis-locks")
+
+
+def device_lock(name: str, environment: Mapping[str, str], purpose: str) -> Lock:
+    make_directory(folder := lock_folder(environment), 0o1777)
     return Lock(folder / f"{name}.lock", purpose)

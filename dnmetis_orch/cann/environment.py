@@ -22,6 +22,11 @@ class Environment:
         first = list(dict.fromkeys([*map(str, entries), *first]))
         return replace(self, lists={**self.lists, name: (first, last)}) if first else self
 
+    def with_last(self, name: str, entries: Iterable[object]) -> Self:
+        first, last = self.lists.get(name, ([], []))
+        last = [entry for entry in dict.fromkeys([*last, *map(str, entries)]) if entry not in first]
+        return replace(self, lists={**self.lists, name: (first, last)}) if last else self
+
     def with_exactly(self, name: str, entries: Iterable[object]) -> Self:
         """With no entries the variable is unset, since CANN takes an empty one as an error."""
         if value := ":".join(map(str, entries)):

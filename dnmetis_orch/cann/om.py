@@ -1,20 +1,23 @@
 """Reading an `.om` file's header and model definition, without CANN."""
 
 import os
+import re
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from dnmetis_orch.base.errors import InputError, explain_os_error
 from dnmetis_orch.base.files import LFS_POINTER
+from dnmetis_orch.cann.om_attributes import AttributeReader
 
 MAGIC = b"IMOD"
 HEADER_SIZE = 256
 FORMAT_2 = 0x20000000
 DEFINITION, WEIGHTS, TASKS, HOST_LIBRARIES = 0, 1, 2, 5
 _FLOW, _BUNDLE = 3, 5
-_GEAR_INPUT = "ascend_mbatch_shape_data"
+GEAR_INPUT, GEAR_ORDER = "ascend_mbatch_shape_data", "user_designate_shape_order"
 _LOOKALIKES = (
     (b"PK\x03\x04", "a zip file: an .om2, or a PyTorch checkpoint"),
     (LFS_POINTER, "a Git LFS pointer; run git lfs pull"),
@@ -37,6 +40,7 @@ class OmFile:
     op_types: list[str] | None  # None where the file does not tell
     inputs: dict[str, tuple[int, ...]]
     partitions: list[Partition]
+    gear_order: tuple[str, ...] = ()
 
     @property
     def soc(self) -> str | None:
@@ -47,6 +51,7 @@ class OmNode(NamedTuple):
     name: str
     kind: str
     shape: tuple[int, ...]  # of its first output
+    gear_order: tuple[str, ...] = ()  # of the Case that chooses a gear
 
 
 def _partitions(file: BinaryIO, size: int, tables: int, wide: bool) -> list[Partition]:
@@ -81,9 +86,10 @@ def _definitions(
     def text(raw: bytes) -> str:
         return raw.decode(errors="replace")
 
-    def node(operator: Any) -> OmNode:
+    def node(operator: Any, reader: AttributeReader) -> OmNode:
         dims = operator.outputs[0].shape.dims if operator.outputs else ()
-        return OmNode(text(operator.name), text(operator.type), tuple(dims))
+        order = reader.texts(operator, GEAR_ORDER) if operator.type == b"Case" else ()
+        return OmNode(text(operator.name), text(operator.type), tuple(dims), tuple(order))
 
     attributes: dict[str, str] = {}
     graphs = []
@@ -98,7 +104,8 @@ def _definitions(
         for entry in model.attributes:
             if entry.value.text:
                 attributes.setdefault(text(entry.key), text(entry.value.text))
-        graphs += [list(map(node, graph.operators)) for graph in model.graphs]
+        reader = AttributeReader(model)
+        graphs += [[node(op, reader) for op in graph.operators] for graph in model.graphs]
     return attributes, graphs
 
 
@@ -135,9 +142,10 @@ def _read(file: BinaryIO, path: Path, definitions: bool) -> OmFile:
             op.name: op.shape
             for graph in graphs[:1]
             for op in graph
-            if op.kind == "Data" and op.name != _GEAR_INPUT
+            if op.kind == "Data" and op.name != GEAR_INPUT
         },
         partitions=partitions,
+        gear_order=next((op.gear_order for graph in graphs for op in graph if op.gear_order), ()),
     )
 
 
@@ -148,3 +156,20 @@ def read_om(path: Path, *, definitions: bool = True) -> OmFile:
             return _read(file, path, definitions)
     except OSError as error:
         raise InputError(explain_os_error(error)) from None
+
+
+def gear_order(path: Path) -> tuple[str, ...]:
+    """The inputs in the order that a gear lists their dims: that of `--input_shape`."""
+    with suppress(InputError, OSError), path.open("rb") as file:  # the loader will say more
+        partitions = read_om(path, definitions=False).partitions
+        definitions = (
+            os.pread(file.fileno(), p.size, p.offset) for p in partitions if p.kind == DEFINITION
+        )
+        if any(GEAR_ORDER.encode() in raw or b"--dynamic_dims" in raw for raw in definitions):
+            om = read_om(path)
+            given = re.search(
+                r"--input_shape[= ](.*?)(?= --|$)", om.attributes.get("atc_cmdline", "")
+            )
+            entries = filter(str.strip, given[1].split(";")) if given else ()
+            return om.gear_order or tuple(entry.strip().rpartition(":")[0] for entry in entries)
+    return ()

@@ -9,11 +9,17 @@ from google.protobuf import descriptor_pb2, message_factory
 _MESSAGES: dict[str, dict[str, tuple[int, str | list[str]]]] = {
     "Model": {"name": (1, "bytes"), "graphs": (7, ["Graph"]), "attributes": (11, ["Attribute"])},
     "Graph": {"operators": (6, ["Operator"])},
-    "Operator": {"name": (1, "bytes"), "type": (2, "bytes"), "outputs": (34, ["Tensor"])},
+    "Operator": {
+        "name": (1, "bytes"),
+        "type": (2, "bytes"),
+        "attributes": (10, ["Attribute"]),
+        "outputs": (34, ["Tensor"]),
+    },
     "Tensor": {"shape": (3, "Shape")},
     "Shape": {"dims": (1, ["int64"])},
     "Attribute": {"key": (1, "bytes"), "value": (2, "Value")},
-    "Value": {"text": (2, "bytes")},
+    "Value": {"list": (1, "List"), "text": (2, "bytes"), "number": (3, "int64")},
+    "List": {"texts": (2, ["bytes"]), "numbers": (3, ["int64"]), "flags": (5, ["bool"])},
 }
 
 

@@ -6,7 +6,8 @@ import re
 _FAMILIES = (
     (r"Ascend310B\d", "ascend310b"),
     (r"Ascend310P\d?", "ascend310p"),
-    (r"Ascend910(Pro|Premium)?[AB]", "ascend910"),
+    (r"Ascend310", "ascend310"),
+    (r"Ascend910((Pro|Premium)?[AB])?", "ascend910"),
     (r"Ascend910B\d.*", "ascend910b"),
     (r"Ascend910_93.*", "ascend910_93"),
     (r"Ascend910_95.*", "ascend910_95"),
@@ -29,3 +30,19 @@ TYPICAL_SOCS = (
 
 def soc_directory(soc: str) -> str:
     return next((folder for name, folder in _FAMILIES if re.fullmatch(name, soc)), soc.lower())
+
+
+def are_other_families(first: str, second: str) -> bool:
+    """Only where both are known."""
+    known = all(any(re.fullmatch(name, soc) for name, _ in _FAMILIES) for soc in (first, second))
+    return known and soc_directory(first) != soc_directory(second)
+
+
+def soc_name(name: str) -> str:
+    """As `atc` spells it."""
+    if not name.lower().startswith("ascend"):
+        return name
+    rest = name[len("ascend") :].upper()
+    for word in ("Premium", "Pro", "Lite"):
+        rest = rest.replace(word.upper(), word)
+    return f"Ascend{rest}"

@@ -12,10 +12,16 @@ from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError, RunError
 from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH, Environment
+from dnmetis_orch.cann.versions import satisfies
 
 EMULATED_MARKER = "EMULATED"
-_HOME_VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "ASCEND_NNRT_HOME")
-_HOMES_UNDER_BASE = ("cann", "ascend-toolkit/latest", "nnrt/latest", "latest")
+_HOME_VARIABLES = (
+    "ASCEND_HOME_PATH",
+    "ASCEND_TOOLKIT_HOME",
+    "ASCEND_NNRT_HOME",
+    "ASCEND_NNAE_HOME",
+)
+_HOMES_UNDER_BASE = ("cann", "ascend-toolkit/latest", "nnae/latest", "nnrt/latest", "latest")
 _LIBRARY_FOLDERS = ("lib64", "runtime/lib64", "acllib/lib64", "fwkacllib/lib64")
 _LIBRARY_SETS = (("libascendcl.so",), ("libacl_rt.so", "libacl_mdl.so"))
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -41,6 +47,21 @@ class Toolkit:
     def library_problem(self) -> str | None:
         missing = f"{self.home} has no libascendcl.so, or only a link-time stub"
         return None if self.libraries else missing
+
+    def is_at_least(self, version: str) -> bool:
+        return satisfies(self.version, f">={version}")
+
+    @property
+    def devlib(self) -> list[Path]:
+        """Stand-ins for the driver's libraries, which `atc` needs on a host without one."""
+        folder = self.home / f"{platform.machine()}-linux/devlib"
+        return [folder] if folder.is_dir() else []
+
+    def compiler_files(self) -> list[Path]:
+        """What tells one build from another. `atc` is a wrapper, and operators upgrade apart."""
+        patterns = ("*/atc.bin", "*/bin/atc.bin", "share/info/*/version.info", "*/version.info")
+        found = (path for pattern in patterns for path in sorted(self.home.glob(pattern)))
+        return [*filter(None, [self.atc]), *filter(os.path.isfile, found)]
 
     @property
     def vendors(self) -> Path:
@@ -79,7 +100,11 @@ def _version(home: Path) -> str | None:
     line = r"^version=(.+)$"
     sources = (
         (f"{platform.machine()}-linux/ascend_toolkit_install.info", line),
-        (f"{platform.machine()}-linux/ascend_nnrt_install.info", line),
+        *(
+            (f"{folder}/ascend_{kind}_install.info", line)
+            for kind in ("nnae", "nnrt")
+            for folder in (f"{platform.machine()}-linux", ".")
+        ),
         ("share/info/runtime/version.info", line),
         ("version.cfg", r"^runtime_running_version=\[[^:\]]*:([^\]]+)\]"),
         ("runtime/version.info", line),
@@ -176,7 +201,7 @@ def usual_places() -> Iterator[Path]:
     if opp := os.environ.get("ASCEND_OPP_PATH"):
         yield Path(opp).absolute().parent
     for base in (Path("/usr/local/Ascend"), Path.home() / "Ascend"):
-        yield from (base / folder for folder in _HOMES_UNDER_BASE[:3])
+        yield from (base / folder for folder in _HOMES_UNDER_BASE[:-1])
     yield Path("/home/HwHiAiUser/Ascend")
 
 
@@ -204,10 +229,7 @@ def find_toolkit(choice: str) -> Toolkit:
 
 
 def check_version(toolkit: Toolkit, specifier: str) -> None:
-    from packaging.specifiers import SpecifierSet
-
-    leading = re.match(r"\d+(\.\d+)*", toolkit.version or "")
-    if not leading or not SpecifierSet(specifier).contains(leading[0]):
+    if not satisfies(toolkit.version, specifier):
         found = f"is CANN {toolkit.version}" if toolkit.version else "does not state its version"
         raise InputError(f"toolkit.version asks for {specifier}, but {toolkit.home} {found}")
 

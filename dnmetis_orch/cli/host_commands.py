@@ -13,27 +13,30 @@ from dnmetis_orch.cli.arguments import PATH
 @click.command()
 @click.argument("path", type=PATH)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def inspect(path: Path, as_json: bool) -> None:
-    """Describe an operator package or an .om, without running it.
+@click.option("--check", is_flag=True, help="Exit with 1 if the package has a fault.")
+@click.option("--soc", multiple=True, help="Also check that it serves this SoC.")
+def inspect(path: Path, as_json: bool, check: bool, soc: tuple[str, ...]) -> int:
+    """Describe and check an operator package, or describe an .om, without running it.
 
-    Example: dnmetis inspect custom_opp_ubuntu_aarch64.run
+    Example: dnmetis inspect custom_opp_ubuntu_aarch64.run --check --soc Ascend910B3
     """
+    from dnmetis_orch.cann.soc import soc_name
     from dnmetis_orch.commands.inspect import inspect_path
 
-    facts = inspect_path(path)
+    found = inspect_path(path, list(map(soc_name, soc)))
     if as_json:
-        click.echo(json.dumps(facts, indent=1))
-        return
-    for key, value in facts.items():
-        shown = (
-            ", ".join(value) if isinstance(value, list) else "unknown" if value is None else value
-        )
-        say(f"{key + ':':18}{shown}")
+        click.echo(json.dumps(found, indent=1))
+    else:
+        from dnmetis_orch.report.inspection import show_inspection
+
+        show_inspection(found)
+    return int(check and any(vendor["faults"] for vendor in found.get("vendors", ())))
 
 
 @click.command()
 @click.option("--toolkit", default="auto", show_default=True, help="A CANN directory.")
-def doctor(toolkit: str) -> int:
+@click.option("--quick", is_flag=True, help="Do not convert and run a small model.")
+def doctor(toolkit: str, quick: bool) -> int:
     """Say what there is of CANN, the driver and devices, and what to do about the rest.
 
     Exits with 3 if no model could run on an NPU here.
@@ -43,7 +46,9 @@ def doctor(toolkit: str) -> int:
     from dnmetis_orch.commands.doctor import diagnose
 
     status = 0
-    for level, text in diagnose(toolkit if toolkit == "auto" else os.path.abspath(toolkit)):
+    for level, text in diagnose(
+        toolkit if toolkit == "auto" else os.path.abspath(toolkit), trial=not quick
+    ):
         say(
             f"{level:8}" + text.replace("\n", "\n" + " " * 8),
             {"warning": "yellow", "missing": "red"}.get(level),

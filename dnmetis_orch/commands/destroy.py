@@ -2,6 +2,7 @@
 
 from dnmetis_orch.base.errors import RunError
 from dnmetis_orch.cann.toolkit import find_toolkit
+from dnmetis_orch.opp.places import trees_for
 from dnmetis_orch.opp.reconcile import reconcile
 from dnmetis_orch.opp.state import DeclaredState
 from dnmetis_orch.provision.state import baseline_owner_of, known_trees, owner_of
@@ -13,14 +14,15 @@ from dnmetis_orch.settings import Settings
 def remove_packages(scenario: Scenario, settings: Settings) -> list[Change]:
     """Needs no package file: the trees' own records say what is ours."""
     state, choice = settings.state(scenario), settings.toolkit(scenario)
-    trees = {opp.install_path.resolve(): False for opp in scenario.opps if opp.install_path}
+    roots = [state / "opp", *(opp.install_path for opp in scenario.opps if opp.install_path)]
+    trees = {tree: False for root in roots for tree in trees_for(root.resolve())}
     earlier = known_trees(state, scenario.base)
     trees |= {
         tree: in_toolkit
         for tree, in_toolkit in earlier.items()
         if not (in_toolkit and choice.is_rehearsal)
     }
-    trees |= {state / "opp": False, state / "toolkit/opp/vendors": True}
+    trees |= {state / "toolkit/opp/vendors": True}
     if not choice.is_emulated:
         try:
             trees[find_toolkit(choice.path).vendors] = True
@@ -36,7 +38,7 @@ def remove_packages(scenario: Scenario, settings: Settings) -> list[Change]:
         DeclaredState(
             baseline_owner_of(scenario),
             [],
-            {baseline / "opp": False},
+            trees_for((baseline / "opp").resolve()),
             None,
             baseline / "set_env.bash",
         ),

@@ -9,14 +9,16 @@ from typing import Any
 from dnmetis_orch.base.errors import InputError, RunError
 from dnmetis_orch.base.files import bundled
 from dnmetis_orch.base.templates import render
-from dnmetis_orch.cann.atc_inputs import input_shape_flag
+from dnmetis_orch.cann.atc_flags import input_shape_flag
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.cann.soc import TYPICAL_SOCS, soc_directory
 from dnmetis_orch.cann.toolkit import find_toolkit
 from dnmetis_orch.datasets.image_index import images_under
 from dnmetis_orch.datasets.images import IMAGENET_NORMALIZE, ImageDataset
 from dnmetis_orch.datasets.tensor_index import tensor_files_in
-from dnmetis_orch.opp.package import Package, find_package, read_package
+from dnmetis_orch.opp.package import Package, read_package
+from dnmetis_orch.opp.selection import located, selected
+from dnmetis_orch.scenario.root import Opp
 from dnmetis_orch.scenario.write import as_written
 from dnmetis_orch.tensors.spec import ANY_RANK, Shape
 
@@ -126,13 +128,20 @@ def _tensor_dataset(path: Path, shapes: Shapes) -> dict[str, Any]:
     return {"kind": "tensors", "inputs": by_name or {names[0]: path}, **labels}
 
 
-def _emulated_toolkit(packages: list[Package]) -> Any:
+def _vendors_in(path: Path) -> list[Package]:
+    opp = located(Opp(package=path))
+    return selected(opp, read_package(opp.package))
+
+
+def _emulated_toolkit(packages: list[list[Package]]) -> Any:
     """None where there is a real one."""
     try:
         find_toolkit("auto")
     except RunError:
         served = (
-            soc for soc in TYPICAL_SOCS if all(soc_directory(soc) in p.socs for p in packages)
+            soc
+            for soc in TYPICAL_SOCS
+            if all(any(soc_directory(soc) in p.socs for p in each) for each in packages)
         )
         soc = next(served, TYPICAL_SOCS[0])
         return "emulated" if soc == TYPICAL_SOCS[0] else {"path": "emulated", "soc": soc}
@@ -143,7 +152,7 @@ def write_scenario(file: Path, model: Path, opps: list[Path], data: Path | None)
     """Returns whether the scenario uses the emulator, because this host has no CANN."""
     _refuse_to_overwrite(file)
     declared, integers = _declared_inputs(model)
-    packages = [read_package(find_package(path.absolute())) for path in opps]
+    packages = list(map(_vendors_in, opps))
     if data and not data.exists():
         raise InputError(f"{data}: no such dataset")
     has_images = data is not None and data.is_dir() and bool(images_under(data))
@@ -166,11 +175,12 @@ def write_scenario(file: Path, model: Path, opps: list[Path], data: Path | None)
     values = {
         "toolkit": _emulated_toolkit(packages),
         "opps": [
-            {"package": path, "vendor": p.vendor} for path, p in zip(opps, packages, strict=True)
+            {"package": path} | ({} if others else {"vendor": first.vendor})
+            for path, (first, *others) in zip(opps, packages, strict=True)
         ],
         "dataset": dataset,
         "model": entry,
-        "expected": {op_type: p.vendor for p in reversed(packages) for op_type in p.op_types[:3]},
+        "expected": {op: p.vendor for p, *_ in reversed(packages) for op in p.op_types[:3]},
     }
     folder = Path(os.path.abspath(file)).parent
     _write(file, render("scenario.yaml", **as_written(values, folder)))

@@ -1,10 +1,18 @@
 """What `inspect` finds in a package or an `.om`."""
 
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from dnmetis_orch.cann.atc_flags import FRAMEWORKS
 from dnmetis_orch.cann.om import HOST_LIBRARIES, MAGIC, read_om
-from dnmetis_orch.opp.package import find_package, read_package
+from dnmetis_orch.opp import facts
+from dnmetis_orch.opp.catalogue import Offer, offers, operator_lists
+from dnmetis_orch.opp.checks import soc_shortfall
+from dnmetis_orch.opp.package import Package, read_package
+from dnmetis_orch.opp.selection import located, selected
+from dnmetis_orch.scenario.root import Opp
 
 
 def _is_om(path: Path) -> bool:
@@ -14,32 +22,65 @@ def _is_om(path: Path) -> bool:
         return file.read(4) == MAGIC
 
 
-def inspect_path(path: Path) -> dict[str, Any]:
-    if path.suffix.lower() == ".om" or _is_om(path):
-        om = read_om(path)
-        return {
-            "kind": "om",
-            "name": om.name,
-            "soc": om.soc,
-            "op_types": om.op_types,
-            "inputs": om.inputs,
-            "dynamic": om.dynamic,
-            "host_code": any(partition.kind == HOST_LIBRARIES for partition in om.partitions),
-            **{
-                key: om.attributes.get(key)
-                for key in ("atc_version", "atc_cmdline", "host_env_cpu")
-            },
-        }
-    package = read_package(find_package(path.absolute()))
-    glibc = max((needed for _, needed in package.libraries.values()), default=[])
+def _operator(for_each_soc: list[Offer]) -> dict[str, Any]:
+    first = for_each_soc[0]
+    return {
+        "op_type": first.op_type,
+        "socs": {
+            offer.soc: {"signatures": offer.signatures, "kernels": len(offer.kernels)}
+            for offer in for_each_soc
+        },
+        "inputs": [{"name": each.name, "presence": each.presence} for each in first.inputs],
+        "outputs": [{"name": each.name, "presence": each.presence} for each in first.outputs],
+        "attributes": list(map(asdict, first.attributes)),
+        "source": next(filter(None, (offer.source for offer in for_each_soc)), None),
+        "aclnn": first.aclnn,
+    }
+
+
+def _vendor(package: Package, socs: Sequence[str]) -> dict[str, Any]:
+    files, by_type = package.take_contents(), dict[str, list[Offer]]()
+    for offer in offers(files, operator_lists(files)):
+        by_type.setdefault(offer.op_type, []).append(offer)
+    return {
+        "vendor": package.vendor,
+        "folder": package.folder.rstrip("/"),
+        "plugins": [name for name in FRAMEWORKS.values() if facts.has_plugin(files, name)],
+        "operators": [_operator(by_type[op_type]) for op_type in sorted(by_type)],
+        "faults": [*package.faults, *filter(None, [soc_shortfall(package, socs)])],
+    }
+
+
+def _package(path: Path, socs: Sequence[str]) -> dict[str, Any]:
+    opp = located(Opp(package=path))
+    packages = selected(opp, read_package(opp.package), socs)
+    glibc = max((needed for p in packages for _, needed in p.libraries.values()), default=[])
+    compilers = sorted({p.compiler_version for p in packages if p.compiler_version})
     return {
         "kind": "package",
-        "vendor": package.vendor,
-        "arch": ",".join(package.architectures) or None,
-        "op_types": package.op_types,
-        "socs": package.socs,
+        "vendor": ",".join(dict.fromkeys(package.vendor for package in packages)),
+        "arch": ",".join(sorted({arch for p in packages for arch in p.architectures})) or None,
+        "op_types": sorted({op_type for package in packages for op_type in package.op_types}),
+        "socs": sorted({soc for package in packages for soc in package.socs}),
         "glibc": ".".join(map(str, glibc)) or None,
-        "compiler_version": package.compiler_version,
-        "files": len(package.files),
-        "sha256": package.sha256,
+        "compiler_version": ",".join(compilers) or None,
+        "files": sum(len(package.files) for package in packages),
+        "sha256": packages[0].sha256,
+        "vendors": [_vendor(package, socs) for package in packages],
+    }
+
+
+def inspect_path(path: Path, socs: Sequence[str] = ()) -> dict[str, Any]:
+    if path.suffix.lower() != ".om" and not _is_om(path):
+        return _package(path, socs)
+    om = read_om(path)
+    return {
+        "kind": "om",
+        "name": om.name,
+        "soc": om.soc,
+        "op_types": om.op_types,
+        "inputs": om.inputs,
+        "dynamic": om.dynamic,
+        "host_code": any(partition.kind == HOST_LIBRARIES for partition in om.partitions),
+        **{key: om.attributes.get(key) for key in ("atc_version", "atc_cmdline", "host_env_cpu")},
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.cann.atc_inputs import dims_by_input, input_shape_flag
+from dnmetis_orch.cann.atc_flags import dims_by_input, input_shape_flag
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.compat.config import POLICY, read_config
 from dnmetis_orch.datasets.images import IMAGENET_NORMALIZE

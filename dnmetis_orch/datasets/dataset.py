@@ -102,6 +102,12 @@ class Dataset(Section):
         """As far as the scenario alone tells."""
         return True
 
+    def misfit(
+        self, shapes: Mapping[str, list[int]], image_size: tuple[int, int] | None
+    ) -> str | None:
+        """Why it cannot feed the inputs that a scenario describes. A dim of -1 is not known."""
+        return None
+
     def files(self) -> list[Path]:
         """What must travel to another host with it. The data itself does not."""
         return []

@@ -18,7 +18,7 @@ from dnmetis_orch.datasets.crop_cache import CropCache, Store
 from dnmetis_orch.datasets.dataset import Feed, Index, Intake, Sample, require_unchanged
 from dnmetis_orch.datasets.images import ImageDataset
 from dnmetis_orch.datasets.lookup import Lookup
-from dnmetis_orch.datasets.pixels import Cropper, crop_size, library_version
+from dnmetis_orch.datasets.pixels import Cropper, library_version
 from dnmetis_orch.tensors.arrays import fitted
 from dnmetis_orch.tensors.spec import Array, Shape, TensorSpec, at_position, by_input
 
@@ -74,7 +74,7 @@ def _decoded(
 def _crops(dataset: ImageDataset, index: Index, intake: Intake) -> Generator[Array, None, None]:
     _settle_the_allocator()
     decode = partial(_decoded, dataset, index, intake.rows)
-    if (size := crop_size(dataset)) is None:
+    if (size := dataset.crop_size) is None:
         return decode(None)
     steps = [step.model_dump() for step in dataset.preprocess if not step.normalize]
     key = digest_of([_CROP_FORMAT, index.contents, steps, dataset.color, library_version(dataset)])

@@ -11,6 +11,7 @@ from dnmetis_orch.base.digests import digest_of, hash_files, hash_path
 from dnmetis_orch.base.errors import InputError, some
 from dnmetis_orch.base.fields import resolve
 from dnmetis_orch.datasets.dataset import Index, is_visible
+from dnmetis_orch.datasets.image_sizes import check_headers
 from dnmetis_orch.datasets.images import ImageDataset
 from dnmetis_orch.datasets.labels import read_labels
 
@@ -134,6 +135,7 @@ def index_images(spec: ImageDataset, base: Path) -> Index:
         steps["preprocess"] = [hash_path(script), str(spec.call).rpartition(":")[2]]
     contents = digest_of(hashes)
     digest = digest_of([contents, labels, steps])
+    check_headers(spec, names, digest)
     return Index(
         names,
         labels,

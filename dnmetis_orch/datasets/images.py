@@ -1,5 +1,6 @@
 """`kind: images`: a folder of images, and their preprocessing."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -17,6 +18,7 @@ from dnmetis_orch.base.fields import (
     shorthand,
 )
 from dnmetis_orch.datasets.dataset import Dataset, Feed, Index, Intake
+from dnmetis_orch.tensors.spec import dims_differ
 
 IMAGENET_NORMALIZE = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 Interpolation = Annotated[Literal["nearest", "bilinear", "bicubic", "area", "lanczos"], ANY_CASE]
@@ -98,6 +100,33 @@ class ImageDataset(Dataset):
     @property
     def call(self) -> str | None:
         return self.preprocess[0].call if self.preprocess else None
+
+    @property
+    def crop_size(self) -> tuple[int, int] | None:
+        """The size of every crop, if the steps fix it."""
+        size = None
+        for step in self.preprocess:
+            if step.resize:
+                size = step.resize.size
+            elif not step.normalize:
+                size = step.letterbox.size if step.letterbox else step.center_crop
+        return size
+
+    def misfit(
+        self, shapes: Mapping[str, list[int]], image_size: tuple[int, int] | None
+    ) -> str | None:
+        if self.call:
+            return None
+        if len(shapes) > 1:
+            return f"images feed one input, but the model has {len(shapes)}; use tensors, or call"
+        size = self.crop_size or (-1, -1)
+        if image_size and self.crop_size not in (None, image_size):
+            return f"its steps make images of {list(size)}, but image_size is {list(image_size)}"
+        layouts = ([self.channels, *size], [*size, self.channels])
+        for name, (_, *dims) in ((name, dims) for name, dims in shapes.items() if len(dims) == 4):
+            if all(dims_differ(made, dims) for made in layouts):
+                return f"its images become {layouts[0]}, but {name} takes {dims}; check preprocess"
+        return None
 
     @model_validator(mode="after")
     def _steps_fit(self) -> Self:

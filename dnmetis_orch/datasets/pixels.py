@@ -9,10 +9,9 @@ from xxhash import xxh3_128
 
 from dnmetis_orch.base.errors import InputError, explain_os_error
 from dnmetis_orch.datasets.dataset import require_unchanged
-from dnmetis_orch.datasets.images import ImageDataset, Letterbox, Resize
+from dnmetis_orch.datasets.image_sizes import Size, require_few_enough_pixels, resized
+from dnmetis_orch.datasets.images import ImageDataset, Letterbox
 from dnmetis_orch.tensors.spec import Array
-
-Size = tuple[int, int]  # height, width
 
 
 class _Pillow:
@@ -93,15 +92,6 @@ class _OpenCv:
         self._cv.setNumThreads(self._threads)
 
 
-def _resized(step: Resize, size: Size) -> Size:
-    if step.shorter is None:
-        return step.size or size
-    height, width = size
-    if height <= width:
-        return step.shorter[0], int(step.shorter[1] * width / height)
-    return int(step.shorter[0] * height / width), step.shorter[1]
-
-
 def _centred(image: Array, size: Size, fill: int, crop_offset: Callable[[int], int]) -> Array:
     """Crops what is too long, and pads what is too short."""
     excess = image.shape[0] - size[0], image.shape[1] - size[1]
@@ -133,9 +123,10 @@ class Cropper:
         except Exception as error:  # decoders raise all sorts
             cause = "unknown format" if "cannot identify" in str(error) else error
             raise InputError(f"{path}: not a readable image ({cause})") from None
+        require_few_enough_pixels(path, library.size(image), self._spec)
         for step in self._spec.preprocess:
             if step.resize:
-                size = _resized(step.resize, library.size(image))
+                size = resized(step.resize, library.size(image))
                 image = library.resize(image, size, step.resize.interpolation)
             elif step.center_crop:
                 image = _centred(np.asarray(image), step.center_crop, 0, library.crop_offset)
@@ -153,8 +144,8 @@ class Cropper:
         height, width = self._library.size(image)
         scale = min(step.size[0] / height, step.size[1] / width)
         inner = (max(1, round(height * scale)), max(1, round(width * scale)))
-        resized = np.asarray(self._library.resize(image, inner, step.interpolation))
-        return _centred(resized, step.size, step.fill, self._library.crop_offset)
+        scaled = np.asarray(self._library.resize(image, inner, step.interpolation))
+        return _centred(scaled, step.size, step.fill, self._library.crop_offset)
 
 
 def library_version(spec: ImageDataset) -> str:
@@ -166,14 +157,3 @@ def library_version(spec: ImageDataset) -> str:
     folder = Path(found.origin).parent if found and found.origin else Path()
     versions = (folder / name for name in ("_version.py", "version.py"))
     return next((path.read_text() for path in versions if path.is_file()), str(found))
-
-
-def crop_size(spec: ImageDataset) -> Size | None:
-    """The size of every crop, if the steps fix it."""
-    size = None
-    for step in spec.preprocess:
-        if step.resize:
-            size = step.resize.size
-        elif not step.normalize:
-            size = step.letterbox.size if step.letterbox else step.center_crop
-    return size

@@ -12,30 +12,16 @@ import onnx
 from dnmetis_orch.base.errors import DnmetisError
 from dnmetis_orch.cann.om import OmNode
 from dnmetis_orch.emulator import program
-from dnmetis_orch.emulator.edges import apply_aipp, apply_types
-from dnmetis_orch.emulator.failure import AtcFailure, bad_flag, cannot_emulate
+from dnmetis_orch.emulator.aipp import Aipp, apply_aipp
+from dnmetis_orch.emulator.edges import apply_types
+from dnmetis_orch.emulator.failure import AtcFailure, cannot_emulate
+from dnmetis_orch.emulator.flags import read_flags
 from dnmetis_orch.emulator.operators import all_nodes, inline_vendors
 from dnmetis_orch.emulator.shapes import Shapes, output_shapes, read_shapes, set_shape
 from dnmetis_orch.emulator.toolkit import VERSION
 from dnmetis_orch.tensors.onnx_inputs import data_inputs
 from dnmetis_orch.tensors.ort import OrtModel
 from dnmetis_orch.tensors.spec import ANY_RANK, Shape, TensorSpec
-
-
-def _flags(arguments: list[str]) -> dict[str, str]:
-    flags = {}
-    remaining = iter(arguments)
-    for argument in remaining:
-        flag, equals, value = argument.lstrip("-").partition("=")
-        flags[flag] = value if equals else next(remaining, "")
-    for required in ("model", "framework", "output", "soc_version"):
-        if not flags.get(required):
-            raise AtcFailure("E10054", f"the required flag --{required} is missing")
-    if flags["framework"] in ("0", "1", "3"):
-        raise cannot_emulate("a model that is not ONNX")
-    if flags["framework"] != "5":
-        raise bad_flag("framework", "is 0, 1, 3 or 5")
-    return flags
 
 
 def _spec(value: onnx.ValueInfoProto, name: str, shape: Shape) -> TensorSpec:
@@ -48,17 +34,20 @@ def _tensor_lines(
     model: onnx.ModelProto,
     output_names: list[str],
     shapes: Shapes,
-    aipp: dict[int, tuple[int, int]],
+    aipp: Aipp | None,
 ) -> list[str]:
     gears = [(gear, output_shapes(model, gear, must_know=True)) for gear in shapes.gears]
     outputs = gears[-1][1] if gears else output_shapes(model, shapes.inputs, must_know=False)
-    lines = [f"shapes {shapes.kind}"]
+    lines = [f"shapes {shapes.kind}", "order " + " ".join(map(str, shapes.order))]
     for position, value in enumerate(data_inputs(model.graph)):
         spec = _spec(value, value.name, shapes.inputs[position])
         size = max(
             (replace(spec, shape=gear[position]).nbytes for gear, _ in gears), default=spec.nbytes
         )
-        lines.append(program.tensor_line("input", spec, size, aipp.get(position, (0, 0))))
+        own = aipp if aipp and aipp.position == position else Aipp(position, 0)
+        lines.append(program.tensor_line("input", spec, size, (own.kind, own.image_format)))
+        if own.info:
+            lines.append("aipp " + " ".join(map(str, own.info)))
     for position, value in enumerate(model.graph.output):
         spec = _spec(value, output_names[position], outputs[position])
         size = max(
@@ -88,7 +77,7 @@ def _runnable(model: onnx.ModelProto, shapes: Shapes) -> bytes:
 
 
 def convert(arguments: list[str]) -> None:
-    flags = _flags(arguments)
+    flags = read_flags(arguments)
     model = onnx.load(flags["model"], format="protobuf")
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     nodes = [
@@ -100,18 +89,20 @@ def convert(arguments: list[str]) -> None:
     }
     output_names = [producers.get(value.name, value.name) for value in model.graph.output]
 
-    model, operator_docs = inline_vendors(model, flags["soc_version"])
+    model, operator_docs = inline_vendors(model, flags)
     shapes = read_shapes(model.graph, flags)
-    aipp = (
-        apply_aipp(model.graph, Path(flags["insert_op_conf"]), shapes)
-        if "insert_op_conf" in flags
-        else {}
-    )
+    aipp = apply_aipp(model.graph, flags, shapes) if "insert_op_conf" in flags else None
     apply_types(model.graph, flags)
     inputs = zip(data_inputs(model.graph), shapes.inputs, strict=True)
     operators[:0] = [OmNode(value.name, "Data", shape) for value, shape in inputs]
+    if shapes.gears:
+        names = [value.name for value in data_inputs(model.graph)]
+        operators.append(
+            OmNode("ascend_mbatch_shape_case", "Case", (), tuple(names[i] for i in shapes.order))
+        )
     operators.append(OmNode("Node_Output", "NetOutput", ()))
     lines = _tensor_lines(model, output_names, shapes, aipp)
+    lines.append(f"soc {flags['soc_version']}")
     if program.FAULTS in metadata:
         lines.append(f"faults {metadata[program.FAULTS]}")
     if program.SYNTHETIC in metadata:
@@ -125,7 +116,10 @@ def convert(arguments: list[str]) -> None:
         )
     if flags.get("external_weight", "0") != "0":
         name = f"weight/weight_{hashlib.sha256(weights).hexdigest()[:32]}"
+        if flags["external_weight"] == "2":
+            name = f"weight/{Path(flags['output']).name}_weight_combined"
         (Path(target).parent / "weight").mkdir(exist_ok=True)
+        (Path(target).parent / "weight/meta.json").write_text(json.dumps([name]))
         (Path(target).parent / name).write_bytes(weights)
         weights = program.EXTERNAL + name.encode()
     attributes = {

@@ -3,8 +3,10 @@
 This deliberately shares nothing with `dnmetis_orch.opp`, whose work it is a check on.
 """
 
+import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,9 +22,20 @@ _DOMAIN = "dnmetis.vendor"
 _STANDARD = ("", "ai.onnx")
 
 
+def _private_vendors() -> Iterator[Path]:
+    opp = Path(os.environ.get("ASCEND_OPP_PATH", ""))
+    info = "".join(path.read_text() for path in opp.parent.glob("*/ascend_toolkit_install.info"))
+    takes_prebuilt = re.search(r"=(9\.[2-9]|[1-9]\d)", info)
+    for entry in filter(os.path.isabs, os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")):
+        if "built-in" in entry or "opp_latest" in entry:
+            continue
+        tbe = Path(entry, "op_impl/ai_core/tbe")
+        if any(tbe.glob("*_impl/**/*.py")) or not any(tbe.glob("kernel/**/*.o")) or takes_prebuilt:
+            yield Path(entry)
+
+
 def _vendors() -> Iterator[Path]:
-    entries = os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")
-    yield from (Path(entry) for entry in entries if os.path.isabs(entry))
+    yield from _private_vendors()
     vendors = Path(os.environ.get("ASCEND_OPP_PATH", "")) / "vendors"
     with suppress(OSError):
         fields = (vendors / "config.ini").read_text(errors="replace").partition("\n")[0].split("=")
@@ -49,14 +62,42 @@ def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
                 yield from all_nodes(subgraph)
 
 
-def _function(vendor: Path, op_type: str, opset: int | None) -> onnx.FunctionProto:
+def _kernel_source(path: Path, flags: dict[str, str]) -> str:
+    """Through the kernel cache, which is keyed on the path alone."""
+    mode = flags.get("op_compiler_cache_mode", "disable")
+    if mode == "disable":
+        return path.read_text(encoding="utf-8-sig")
+    folder = Path(flags.get("op_compiler_cache_dir") or Path.home() / "atc_data", "kernel_cache")
+    cached = folder / hashlib.sha256(bytes(path)).hexdigest()
+    if mode == "force" or not cached.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        cached.write_bytes(path.read_bytes())
+    return cached.read_text(encoding="utf-8-sig")
+
+
+def _require_loadable(vendor: Path, node: onnx.NodeProto, vendors: list[Path]) -> None:
+    is_private = str(vendor) in os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")
+    if is_private and str(vendor).partition("vendors/")[2] != vendor.name:
+        raise AtcFailure("E19999", f"{vendor}: a package's name must follow the first vendors/")
+    is_standard = node.domain in _STANDARD and onnx.defs.has(node.op_type)
+    has_function = (
+        vendor / f"op_impl/emulator/{node.op_type}.onnxtxt"
+    ).exists()  # as its plugin too
+    needs_plugin = not is_standard and not has_function and any(vendor.glob("op_proto/**/*.so"))
+    if needs_plugin and not any(any(each.glob("framework/onnx*/**/*.so")) for each in vendors):
+        raise AtcFailure("E19010", f"no parser is registered for the operator type {node.op_type}")
+
+
+def _function(
+    vendor: Path, op_type: str, opset: int | None, flags: dict[str, str]
+) -> onnx.FunctionProto:
     path = vendor / "op_impl/emulator" / f"{op_type}.onnxtxt"
     if not path.is_file():
         raise cannot_emulate(
             f"{vendor.name} provides {op_type}, but has no {path.relative_to(vendor)}"
         )
     try:
-        function = onnx.parser.parse_function(path.read_text(encoding="utf-8-sig"))
+        function = onnx.parser.parse_function(_kernel_source(path, flags))
     except (onnx.parser.ParseError, ValueError) as error:
         reason = error.args[0].decode() if isinstance(error.args[0], bytes) else error
         raise AtcFailure("E19999", f"{path}: {reason}") from None
@@ -67,9 +108,11 @@ def _function(vendor: Path, op_type: str, opset: int | None) -> onnx.FunctionPro
     return function
 
 
-def inline_vendors(model: onnx.ModelProto, soc: str) -> tuple[onnx.ModelProto, list[str]]:
+def inline_vendors(
+    model: onnx.ModelProto, flags: dict[str, str]
+) -> tuple[onnx.ModelProto, list[str]]:
     """The model with its custom operators replaced, and the doc string of each one's function."""
-    providers = [(vendor, _op_types(vendor, soc)) for vendor in _vendors()]
+    providers = [(vendor, _op_types(vendor, flags["soc_version"])) for vendor in _vendors()]
     opset = next((o.version for o in model.opset_import if o.domain in _STANDARD), None)
     local = {(function.domain, function.name) for function in model.functions}
     functions: dict[str, onnx.FunctionProto] = {}
@@ -78,7 +121,8 @@ def inline_vendors(model: onnx.ModelProto, soc: str) -> tuple[onnx.ModelProto, l
         vendor = next((vendor for vendor, types in providers if node.op_type in types), None)
         if vendor is not None:
             if node.op_type not in functions:
-                functions[node.op_type] = _function(vendor, node.op_type, opset)
+                _require_loadable(vendor, node, [each for each, _ in providers])
+                functions[node.op_type] = _function(vendor, node.op_type, opset, flags)
                 print(f"[emulated] {node.op_type} comes from {vendor}")
             node.domain = _DOMAIN
             used.append(functions[node.op_type].doc_string)

@@ -60,6 +60,9 @@ def _definition(name: str, nodes: list[om.OmNode], attributes: dict[str, str]) -
     for node in nodes:
         operator = graph.operators.add(name=node.name.encode(), type=node.kind.encode())
         operator.outputs.add().shape.dims.extend(node.shape)
+        if node.gear_order:
+            order = operator.attributes.add(key=om.GEAR_ORDER.encode())
+            order.value.list.texts.extend(name.encode() for name in node.gear_order)
     for key, text in attributes.items():
         model.attributes.add(key=key.encode()).value.text = os.fsencode(text)
     return bytes(model.SerializeToString())

@@ -19,6 +19,7 @@ class Shapes:
     kind: str
     inputs: list[Shape]  # -1 where free
     gears: list[list[Shape]] = field(default_factory=list)
+    order: list[int] = field(default_factory=list)  # of the inputs, as --input_shape has them
     limits: list[tuple[int, int, int, int]] = field(
         default_factory=list
     )  # input, axis, least, most
@@ -29,7 +30,9 @@ def set_shape(value: onnx.ValueInfoProto, shape: Shape) -> None:
     value.type.CopyFrom(onnx.helper.make_tensor_type_proto(value.type.tensor_type.elem_type, dims))
 
 
-def _gears(kind: str, flag: str, text: str, inputs: list[Shape]) -> list[list[Shape]]:
+def _gears(
+    kind: str, flag: str, text: str, inputs: list[Shape], order: list[int]
+) -> list[list[Shape]]:
     if not re.fullmatch(r"[\d,; ]+", text):
         raise bad_flag(flag, f"cannot read {text}")
     parts = filter(str.strip, text.split("," if kind == "batch" else ";"))
@@ -44,7 +47,8 @@ def _gears(kind: str, flag: str, text: str, inputs: list[Shape]) -> list[list[Sh
     gears = []
     for row in rows:
         values = iter(row if kind == "dims" else row * len(inputs))
-        gears.append([tuple(next(values) if dim < 0 else dim for dim in shape) for shape in inputs])
+        filled = {i: tuple(next(values) if dim < 0 else dim for dim in inputs[i]) for i in order}
+        gears.append([filled.get(position, shape) for position, shape in enumerate(inputs)])
     return gears
 
 
@@ -52,7 +56,6 @@ def read_shapes(graph: onnx.GraphProto, flags: dict[str, str]) -> Shapes:
     values = data_inputs(graph)
     names = [value.name for value in values]
     shapes = Shapes("static", [shape_of(value) for value in values])
-    given = set()
     text = flags.get("input_shape") or re.sub(r"[\[\]]", "", flags.get("input_shape_range", ""))
     for entry in filter(str.strip, text.split(";")):
         name, _, listed = entry.strip().rpartition(":")
@@ -64,7 +67,7 @@ def read_shapes(graph: onnx.GraphProto, flags: dict[str, str]) -> Shapes:
                 "E10016", f"the input {name} is not in the model, which has {', '.join(names)}"
             )
         position = names.index(name)
-        given.add(position)
+        shapes.order.append(position)
         shapes.inputs[position] = tuple(-1 if "~" in dim else int(dim) for dim in dims)
         for axis, dim in enumerate(dims):
             if "~" in dim:
@@ -72,18 +75,18 @@ def read_shapes(graph: onnx.GraphProto, flags: dict[str, str]) -> Shapes:
                     (position, axis, int(dim.partition("~")[0]), int(dim.partition("~")[2]))
                 )
     free = {position for position, shape in enumerate(shapes.inputs) if min(shape, default=0) < 0}
-    for position in sorted(free - given):
+    for position in sorted(free - set(shapes.order)):
         raise bad_flag(
             "input_shape",
             f"is needed, since {names[position]} has shape {list(shapes.inputs[position])}",
         )
 
     gear_flags = [flag for flag in _GEAR_FLAGS if flag in flags]
-    if len(gear_flags) > 1:
-        raise bad_flag(gear_flags[0], f"excludes --{gear_flags[1]}")
     if gear_flags:
         shapes.kind = _GEAR_FLAGS[gear_flags[0]]
-        shapes.gears = _gears(shapes.kind, gear_flags[0], flags[gear_flags[0]], shapes.inputs)
+        shapes.gears = _gears(
+            shapes.kind, gear_flags[0], flags[gear_flags[0]], shapes.inputs, shapes.order
+        )
     elif free:
         shapes.kind = "range"
     return shapes

@@ -48,6 +48,7 @@ def _files(home: Path, socs: list[str]) -> dict[str, bytes]:
             f"export {name}={shlex.quote(value)}\n" for name, value in variables.items()
         ),
         "bin/atc": atc,
+        f"{platform.machine()}-linux/devlib/libascend_hal.so": "",
     }
     for folder in map(soc_directory, socs):
         texts[f"opp/built-in/op_impl/ai_core/tbe/config/{folder}/aic-{folder}-ops-info.json"] = (

@@ -1,7 +1,7 @@
 """What every metric is."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -30,6 +30,7 @@ class Scoring:
     folder: Path  # the case's, in the report
     keeps_files: bool  # false under a live baseline's packages
     save_outputs: SaveOutputs | None
+    aipp: Mapping[int, bytes] = field(default_factory=dict)  # by input: its aclAippInfo
 
 
 class RanBatch(NamedTuple):

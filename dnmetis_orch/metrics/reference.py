@@ -107,4 +107,6 @@ class ReferenceAgreement(Metric):
         assert self.reference is not None
         inputs, outputs, stems = scoring.inputs, scoring.outputs, scoring.index.stems
         scored = find_tensor(self.output, outputs, "output") if self.output else 0
-        return ReferenceScorer(self.reference, inputs, outputs, stems, scored, scoring.targets)
+        return ReferenceScorer(
+            self.reference, inputs, outputs, stems, scored, scoring.targets, scoring.aipp
+        )

@@ -1,6 +1,6 @@
 """The outputs that a model should have given, against those that it gave."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from dnmetis_orch.base.digests import hash_path
 from dnmetis_orch.base.errors import InputError, RunError
@@ -12,6 +12,7 @@ from dnmetis_orch.metrics.metric import RanBatch, Scorer
 from dnmetis_orch.metrics.outputs import output_path, read_golden
 from dnmetis_orch.metrics.reference import Reference, ReferenceAgreement
 from dnmetis_orch.tensors.agreement import Agreement, OutputAgreement
+from dnmetis_orch.tensors.aipp import StaticAipp
 from dnmetis_orch.tensors.ort import OrtModel
 from dnmetis_orch.tensors.spec import Array, TensorSpec, find_tensor, match_tensor
 
@@ -32,6 +33,7 @@ class ReferenceScorer(Scorer):
         stems: list[str],
         scored: int = 0,
         targets: Collection[str] = (),
+        aipp: Mapping[int, bytes] | None = None,
     ) -> None:
         self._reference, self._stems, self._inputs = reference, stems, inputs
         self.agreement = Agreement(
@@ -44,6 +46,7 @@ class ReferenceScorer(Scorer):
         }
         self._before_signed: dict[str, Measurement] | None = None
         self._integers = {spec.name for spec in outputs if spec.dtype.kind in "iub"}
+        self._aipp = {i: StaticAipp.from_info(info) for i, info in (aipp or {}).items()}
         self._notes: dict[str, None] = {}
         self._weights: dict[str, str] = {}
         if reference.model is None:
@@ -63,12 +66,17 @@ class ReferenceScorer(Scorer):
         self._input_order = _order(model.inputs, inputs)
         self._output_order = _order(model.outputs, outputs)
 
+    def _as_reference_takes(self, position: int, array: Array, spec: TensorSpec) -> Array:
+        takes_raw_bytes = spec.dtype == array.dtype and spec.accepts(array.shape)
+        if position in self._aipp and not takes_raw_bytes:
+            array = self._aipp[position].tensor(array, spec)
+        return array.astype(spec.dtype, copy=False)
+
     def _infer(self, inputs: list[Array]) -> list[Array]:
-        arrays = zip((inputs[i] for i in self._input_order), self._model.inputs, strict=True)
+        pairs = zip(self._input_order, self._model.inputs, strict=True)
+        arrays = [self._as_reference_takes(i, inputs[i], spec) for i, spec in pairs]
         try:
-            results = self._model.infer(
-                [array.astype(spec.dtype, copy=False) for array, spec in arrays]
-            )
+            results = self._model.infer(arrays)
         except Exception as error:
             raise InputError(
                 f"{self._reference.model}: fails on the model's inputs: {error}"

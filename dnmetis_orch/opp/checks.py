@@ -9,10 +9,11 @@ from pathlib import Path
 from dnmetis_orch.base.files import can_write
 from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.cann.toolkit import Toolkit
-from dnmetis_orch.opp.facts import ANY_SOC
+from dnmetis_orch.opp.facts import ANY_SOC, TBE
 from dnmetis_orch.opp.observe import FoundTree
 from dnmetis_orch.opp.package import Package
-from dnmetis_orch.opp.plan import DeclaredVendor, Install, Step, Withdraw
+from dnmetis_orch.opp.places import misleading_part
+from dnmetis_orch.opp.plan import DeclaredVendor, Install, PutLink, Step, Withdraw
 from dnmetis_orch.opp.records import InstallRecords
 
 
@@ -79,16 +80,34 @@ def _package_problems(
             f"has nothing for {', '.join(socs)}, only for {', '.join(package.socs)}; rebuild it "
             "for this SoC, or correct toolkit.soc"
         )
-    source, root = package.source.resolve(), wanted.root.resolve()
-    if spec.if_exists != "keep" and (source.is_relative_to(root) or root.is_relative_to(source)):
-        yield (
-            f"would be installed over itself, in {root}; install it elsewhere, or use "
-            "if_exists: keep"
-        )
+    source = package.source.resolve()
+    for root in (folder / package.vendor for folder in (wanted.tree, wanted.link_in) if folder):
+        real = root.resolve()
+        if spec.if_exists != "keep" and (
+            source.is_relative_to(real) or real.is_relative_to(source)
+        ):
+            yield (
+                f"would be installed over itself, in {real}; install it elsewhere, or use "
+                "if_exists: keep"
+            )
+    if spec.scope == "private" and (part := misleading_part(wanted.tree)):
+        yield f"CANN would misread {wanted.root}, for its {part}; set install_path or XDG_DATA_HOME"
     if re.search("[:;]", str(wanted.root)):
         yield f"{wanted.root} cannot go on a search path, with its : or ;. Install it elsewhere"
-    if spec.scope == "private" and wanted.tree.resolve().is_relative_to(toolkit.vendors.resolve()):
+    if spec.scope == "private" and (wanted.link_in or wanted.tree).is_relative_to(
+        toolkit.vendors.resolve()
+    ):
         yield "install_path is inside the toolkit's vendors folder; use scope: toolkit"
+
+
+def soc_shortfall(package: Package, socs: Sequence[str]) -> str | None:
+    """An AI CPU operator serves any SoC, which would hide that the rest of a package does not."""
+    built_for = [soc for soc in package.socs if soc != ANY_SOC]
+    unserved = [soc for soc in socs if soc_directory(soc) not in built_for]
+    if not (built_for and unserved):
+        return None
+    folders = f"{TBE}/config has {', '.join(built_for)}"
+    return f"has no AI Core operator for {', '.join(unserved)}: {folders}"
 
 
 def package_problems(
@@ -113,7 +132,7 @@ def permission_problems(found: FoundTree, steps: list[Step]) -> Iterator[str]:
     records = InstallRecords(found.path)
     needed = [found.path, records.files, records.slots] if steps else []
     for step in steps:
-        if isinstance(step, Install | Withdraw) and not os.path.islink(step.change.path):
+        if isinstance(step, Install | PutLink | Withdraw) and not os.path.islink(step.change.path):
             needed.append(Path(step.change.path))
     denied = [path for path in needed if not can_write(path)]
     if steps and "config.ini" in found.unreadable:

@@ -12,8 +12,13 @@ def listed_vendors(raw: bytes | None) -> list[str]:
     # CANN takes a name as the bytes of its folder, and Latin-1 hands those through unchanged.
     match = decode(raw or b"", (*UNICODE, "latin_1"))
     text = os.fsdecode(match.output("utf_8" if match.bom else match.encoding)) if match else ""
-    lines = (re.match(r"\s*load_priority\s*=([^#;]*)", line) for line in text.splitlines())
-    names = (name for line in lines if line for name in re.findall(r"[^,\s]+", line[1]))
+    lines = re.findall(
+        r"(?im)^[^\S\n]*load_priority[^\S\n]*=([^#;\n]*)", "\n".join(text.splitlines())
+    )
+    lines = lines or re.findall(
+        r"\A[\w -]*=([^#;\r\n]*)", text
+    )  # atc takes line 1, whatever its key
+    names = (name for line in lines for name in re.findall(r"[^,\s]+", line))
     return list(dict.fromkeys(names))
 
 

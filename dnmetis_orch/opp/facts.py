@@ -1,15 +1,17 @@
 """What a vendor's files say: its operators, its host libraries and its compiler."""
 
-import io
 import json
 import re
 import struct
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from typing import IO, Any
 
 from dnmetis_orch.base.errors import InputError
 
 Provision = tuple[str, str]  # the engine, and the SoC directory or ANY_SOC
 ANY_SOC = "any"
+TBE = "op_impl/ai_core/tbe"
 
 _AI_CORE = re.compile(r"op_impl/ai_core/tbe/config/([^/]+)/[^/.][^/]*\.json")
 _PRECOMPILED = re.compile(r"op_impl/ai_core/tbe/kernel/config/([^/]+)/binary_info_config\.json")
@@ -28,14 +30,34 @@ def provision_of(name: str) -> Provision | None:
     return ("ai_cpu", ANY_SOC) if name == _AI_CPU else None
 
 
-def op_types_in(name: str, data: bytes) -> list[str]:
+def lists_binaries(name: str) -> bool:
+    """Whether a list of operators is of their prebuilt kernels, and not their ops-info."""
+    return name.endswith("/binary_info_config.json") and "/kernel/" in name
+
+
+def operators_in(name: str, data: bytes) -> dict[str, Any]:
     try:
         listed = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not valid JSON ({error}), so CANN cannot load it") from None
     if not isinstance(listed, dict):
         raise InputError(f"{name} is not a JSON object of OpTypes, so CANN cannot load it")
-    return sorted(listed)
+    return listed
+
+
+def is_prototype_library(name: str) -> bool:
+    return name.startswith(("op_proto/", "op_graph/")) and name.endswith(".so")
+
+
+def has_plugin(names: Iterable[str], framework: str) -> bool:
+    return any(n.startswith(f"framework/{framework}") and n.endswith(".so") for n in names)
+
+
+def has_only_prebuilt_kernels(names: Collection[str]) -> bool:
+    is_prebuilt = any(name.startswith(f"{TBE}/kernel/") and name.endswith(".o") for name in names)
+    return is_prebuilt and not any(
+        "_impl/" in name[len(TBE) :] and name.endswith(".py") for name in names
+    )
 
 
 def compiler_version_in(version_info: bytes) -> str | None:
@@ -43,7 +65,7 @@ def compiler_version_in(version_info: bytes) -> str | None:
     return found[1].strip() if found else None
 
 
-def _needed_glibc(data: bytes) -> list[int]:
+def _needed_glibc(file: IO[bytes]) -> list[int]:
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
     from elftools.elf.gnuversions import GNUVerNeedSection
@@ -51,15 +73,16 @@ def _needed_glibc(data: bytes) -> list[int]:
     names: list[str] = []
     # A library too damaged to read has no needs that we can tell; CANN's loader will say more.
     with suppress(ELFError, ValueError, OverflowError, struct.error, AssertionError):
-        for section in ELFFile(io.BytesIO(data)).iter_sections("SHT_GNU_verneed"):
+        for section in ELFFile(file).iter_sections("SHT_GNU_verneed"):
             assert isinstance(section, GNUVerNeedSection)
             names += [need.name for _, needs in section.iter_versions() for need in needs]
     versions = (re.fullmatch(r"GLIBC_(\d+(?:\.\d+)+)", name) for name in names)
     return max(([int(part) for part in v[1].split(".")] for v in versions if v), default=[])
 
 
-def host_library(name: str, data: bytes | memoryview) -> tuple[str, list[int]] | None:
+def host_library(name: str, file: Any) -> tuple[str, list[int]] | None:
     """The architecture and the newest glibc needed, for an ELF file that the host must load."""
+    data = file.read(20)
     if (
         data[:4] != b"\x7fELF"
         or len(data) < 20
@@ -70,4 +93,4 @@ def host_library(name: str, data: bytes | memoryview) -> tuple[str, list[int]] |
     machine = int.from_bytes(data[18:20], "little")
     if machine == _NPU:
         return None
-    return _ARCHITECTURES.get(machine, f"ELF machine {machine:#x}"), _needed_glibc(bytes(data))
+    return _ARCHITECTURES.get(machine, f"ELF machine {machine:#x}"), _needed_glibc(file)

@@ -6,11 +6,13 @@ that dies anywhere leaves each vendor wholly old or wholly new, and the records 
 
 import os
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from dnmetis_orch.base.digests import seed_hashes
+from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.files import (
     make_directory,
     read_if_present,
@@ -20,11 +22,19 @@ from dnmetis_orch.base.files import (
     write_atomically,
 )
 from dnmetis_orch.opp.config_ini import is_unambiguous
-from dnmetis_orch.opp.contents import Contents, File, Link, read_entry
-from dnmetis_orch.opp.plan import NEW_SLOT, Install, Step, UpdateRecord, Withdraw, WriteConfig
+from dnmetis_orch.opp.plan import (
+    NEW_SLOT,
+    Install,
+    PutLink,
+    Step,
+    UpdateRecord,
+    Withdraw,
+    WriteConfig,
+)
 from dnmetis_orch.opp.records import InstallRecords, Record, encode, inode_of
+from dnmetis_orch.opp.spool import File, blocks
 from dnmetis_orch.opp.swap import aside, move, swap
-from dnmetis_orch.opp.tree import SET_ENV, parents_of
+from dnmetis_orch.opp.tree import DIRECTORY, LINK, SET_ENV, parents_of
 
 
 def open_records(records: InstallRecords) -> None:
@@ -82,13 +92,14 @@ def _transact(
         move(slot, records.drifted / vendor)
 
 
-def _write_file(path: str, file: File) -> os.stat_result:
+def _write_file(path: str, parts: Iterable[bytes], *, executable: bool) -> os.stat_result:
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
     try:
-        unwritten = memoryview(file.data)
-        while unwritten:
-            unwritten = unwritten[os.write(descriptor, unwritten) :]
-        os.fchmod(descriptor, 0o755 if file.executable else 0o644)
+        for part in parts:
+            unwritten = memoryview(part)
+            while unwritten:
+                unwritten = unwritten[os.write(descriptor, unwritten) :]
+        os.fchmod(descriptor, 0o755 if executable else 0o644)
         return os.fstat(descriptor)
     except OSError as error:
         error.filename = path
@@ -97,35 +108,46 @@ def _write_file(path: str, file: File) -> os.stat_result:
         os.close(descriptor)
 
 
+def _copy_retained(source: Path, target: str) -> None:
+    if not source.is_file():
+        raise InputError(f"{source} is not a plain file, folder or link")
+    with source.open("rb") as file:
+        _write_file(target, blocks(file), executable=bool(source.stat().st_mode & stat.S_IXUSR))
+
+
 def _stage(step: Install, slot: Path, folder_mode: int) -> None:
-    live = step.tree / step.package.vendor
-    ours: Contents = step.package.take_contents()
-    if step.script is not None:
-        ours[SET_ENV] = File(step.script, executable=True)
-    contents = {name: ours[name] if name in ours else read_entry(live, name) for name in step.files}
-    empty = {name for name, entry in contents.items() if entry is None}
+    contents, written = step.package.take_contents(), []
+    empty = {name for name, token in step.files.items() if token == DIRECTORY}
     for name in sorted({"", *empty, *parents_of(step.files)}):
         os.mkdir(slot / name)
         os.chmod(slot / name, folder_mode)
-    written = []
-    for name, entry in contents.items():
-        if isinstance(entry, Link):
-            os.symlink(entry.target, f"{slot}/{name}")
-        elif entry is not None:
-            status = _write_file(f"{slot}/{name}", entry)
-            if name in ours:
-                written.append((status, step.files[name]))
-    seed_hashes(str(live), written)
+    for name, token in step.files.items():
+        path, file = f"{slot}/{name}", contents.get(name)
+        if token.startswith(LINK):
+            os.symlink(token.removeprefix(LINK), path)
+        elif name == SET_ENV and step.script is not None:
+            written.append((_write_file(path, [step.script], executable=True), token))
+        elif isinstance(file, File) and file.sha256 == token:
+            written.append(
+                (_write_file(path, blocks(file.open()), executable=file.executable), token)
+            )
+        elif token != DIRECTORY:
+            _copy_retained(step.base / name, path)
+    seed_hashes(str(step.tree / step.package.vendor), written)
 
 
-def _install(records: InstallRecords, step: Install) -> None:
+def _put_in_place(records: InstallRecords, step: Install | PutLink) -> None:
     slot = records.slots / unique_name()
-    _stage(step, slot, stat.S_IMODE(records.slots.stat().st_mode) & ~0o002)
+    if isinstance(step, PutLink):
+        slot.symlink_to(step.target)
+    else:
+        _stage(step, slot, stat.S_IMODE(records.slots.stat().st_mode) & ~0o002)
     claims = [
         replace(c, displaced=slot.name) if c.displaced == NEW_SLOT else c
         for c in step.record.claims
     ]
-    _transact(records, step.package.vendor, Record(claims), slot, drifted=step.drifted)
+    vendor = step.vendor if isinstance(step, PutLink) else step.package.vendor
+    _transact(records, vendor, Record(claims), slot, drifted=step.drifted)
 
 
 def _write_config(records: InstallRecords, contents: bytes | None) -> None:
@@ -143,8 +165,8 @@ def _write_config(records: InstallRecords, contents: bytes | None) -> None:
 
 def perform(step: Step) -> None:
     records = InstallRecords(step.tree)
-    if isinstance(step, Install):
-        _install(records, step)
+    if isinstance(step, Install | PutLink):
+        _put_in_place(records, step)
     elif isinstance(step, Withdraw):
         _transact(
             records,

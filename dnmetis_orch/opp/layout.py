@@ -1,42 +1,62 @@
-"""Finding the one vendor in a package, and laying it out as its installer would."""
+"""Finding the vendors in a package, and laying each out as its installer would."""
 
 import platform
+import posixpath
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.opp.contents import Contents, Link
-from dnmetis_orch.opp.tree import SET_ENV, leaves_root, parents_of
+from dnmetis_orch.opp.config_ini import listed_vendors
+from dnmetis_orch.opp.contents import Contents, Link, bytes_of
+from dnmetis_orch.opp.spool import File
+from dnmetis_orch.opp.tree import SET_ENV
 
-_COMPONENTS = ("framework", "op_proto", "op_impl", "op_api")
+_COMPONENTS = ("framework", "op_proto", "op_impl", "op_api", "op_graph")
 _INSTALLED = (*_COMPONENTS, "version.info", "custom.proto")
 _NEVER_INSTALLED = ("fusion_rules", "fusion_pass")
 _TILING = "op_impl/ai_core/tbe/op_tiling"
-_VENDOR_ROOT = re.compile(rf"((?:[^/]+/)*?)(?:{'|'.join(_COMPONENTS)})(?:/|$)")
+_VENDOR_ROOT = re.compile(rf"((?:[^/]+/)*?)({'|'.join(_COMPONENTS)})(?:/|$)")
+_NOT_THE_PACKAGES = re.compile(r"(^|/)(__MACOSX|\.dnmetis)/")
 _IMPLEMENTATION = re.compile(r"op_impl/ai_core/tbe/([^/]+)_impl(?:/|$)")
 _VENDORLESS = re.compile(r"(?:framework|op_proto|op_impl)/custom(?:/|$)")
 
 
-def implementation_names(names: Contents | dict[str, str]) -> set[str]:
-    return {found[1] for name in names if (found := _IMPLEMENTATION.match(name))}
+class Vendor(NamedTuple):
+    name: str
+    folder: str  # in the package; empty, or with a slash at the end
+    files: Contents  # as they are installed
 
 
-def _vendor_root(contents: Contents) -> str:
-    roots = {found[1] for name in contents if (found := _VENDOR_ROOT.match(name))}
-    roots = {root for root in roots if not root.startswith("__MACOSX/")}
-    packaged = {root for root in roots if re.search(r"(^|/)packages/vendors/[^/]+/$", root)}
-    outermost = sorted(
-        packaged or {r for r in roots if not any(r != o and r.startswith(o) for o in roots)}
-    )
-    if not outermost:
+def _root_of(name: str, roots: set[str]) -> str | None:
+    """The outermost that holds it."""
+    starts = (name[: slash.end()] for slash in re.finditer("^|/", name))
+    return next((start for start in starts if start in roots), None)
+
+
+def _vendor_roots(names: Iterable[str]) -> set[str]:
+    found = {match.groups() for name in names if (match := _VENDOR_ROOT.match(name))}
+    found = {(root, part) for root, part in found if not _NOT_THE_PACKAGES.search(root)}
+    # Any Python package may have a folder called framework.
+    sure = {
+        root for root, part in found if part != "framework" or re.search("vendors/[^/]+/$", root)
+    }
+    roots = sure or {root for root, _ in found}
+    if not roots:
         raise InputError(f"not an operator package: it has none of {', '.join(_COMPONENTS)}")
-    if len(outermost) > 1:
-        raise InputError(f"holds several vendors ({', '.join(outermost)}); name one at a time")
-    return outermost[0]
+    packaged = {root for root in roots if re.search(r"(^|/)packages/vendors/[^/]+/$", root)}
+    return packaged or {root for root in roots if _root_of(root, roots) == root}
+
+
+def names_to_read(names: Iterable[str]) -> list[str]:
+    roots = _vendor_roots(names := list(names))
+    beside = ("config.ini", "custom.proto")
+    return [name for name in names if name.endswith(beside) or _root_of(name, roots) is not None]
 
 
 def _vendor_name(root: str, files: Contents, fallback: str) -> str:
     name = root.rstrip("/").rpartition("/")[2] or fallback
-    built_as = implementation_names(files)
+    built_as = {found[1] for file in files if (found := _IMPLEMENTATION.match(file))}
     if built_as and name not in built_as:
         # CANN drops a vendor whose folder is not named after its _impl folder.
         if "packages/vendors/" in root or len(built_as) > 1:
@@ -49,7 +69,10 @@ def _vendor_name(root: str, files: Contents, fallback: str) -> str:
         raise InputError(
             "does not tell its vendor's name; pack the vendor's folder, not its contents"
         )
-    if re.search(r"[,=|:;#\s]|^\.|^config\.ini$|^built-in$", name) or not name.isprintable():
+    if (
+        re.search(r"[,=|:;#\s]|^\.|^config\.ini$|^built-in$|^vendors$", name)
+        or not name.isprintable()
+    ):
         raise InputError(f"CANN cannot load a vendor named {name!r}; rebuild it under a plain name")
     return name
 
@@ -65,21 +88,7 @@ def _relink_tiling(files: Contents) -> None:
         del files[link]
 
 
-def _check_links(files: Contents) -> None:
-    folders = parents_of(set(files))
-    for name, entry in files.items():
-        if entry is not None and name in folders:
-            raise InputError(f"{name} is both a folder and a file or link")
-        if isinstance(entry, Link) and (
-            not entry.target or "\0" in entry.target or leaves_root(name, entry.target)
-        ):
-            raise InputError(f"its link {name} points outside the package, to {entry.target!r}")
-
-
-def lay_out(contents: Contents, folder_name: str) -> tuple[str, Contents]:
-    """The vendor's name and its installed tree. `folder_name` is empty for an archive."""
-    root = _vendor_root(contents)
-    files = {name.removeprefix(root): e for name, e in contents.items() if name.startswith(root)}
+def _as_installed(root: str, files: Contents, package: Contents) -> Contents:
     if any(map(_VENDORLESS.match, files)):
         raise InputError(
             "has the old layout without a vendor (op_impl/custom), which has no priorities; "
@@ -95,9 +104,39 @@ def lay_out(contents: Contents, folder_name: str) -> tuple[str, Contents]:
 
     files = {name: entry for name, entry in files.items() if is_installed(name)}
     # One template leaves custom.proto in packages/, where its own installer misses it.
-    stray = contents.get(root.rpartition("vendors/")[0] + "custom.proto") if packaged else None
+    stray = package.get(root.rpartition("vendors/")[0] + "custom.proto") if packaged else None
     if proto := files.pop("custom.proto", stray):
         files["framework/caffe/custom.proto"] = proto
     _relink_tiling(files)
-    _check_links(files)
-    return _vendor_name(root, files, folder_name), files
+    return files
+
+
+def _own_order(folder: str, package: Contents) -> list[str]:
+    name = posixpath.join(folder, "config.ini")
+    config = package.get(name)
+    return listed_vendors(bytes_of(name, config)) if isinstance(config, File) else []
+
+
+def lay_out(package: Contents, folder_name: str) -> list[Vendor]:
+    """In the order of any `config.ini` beside them. `folder_name` is empty for an archive."""
+    roots = _vendor_roots(package)
+    by_root: dict[str, Contents] = {root: {} for root in roots}
+    for name, entry in package.items():
+        if (root := _root_of(name, roots)) is not None:
+            by_root[root][name.removeprefix(root)] = entry
+    orders = {tree: _own_order(tree, package) for tree in set(map(_tree_of, roots))}
+    vendors = []
+    for root, members in by_root.items():
+        files = _as_installed(root, members, package)
+        vendors.append(Vendor(_vendor_name(root, files, folder_name), root, files))
+
+    def place(vendor: Vendor) -> tuple[str, int, str]:
+        order = orders[tree := _tree_of(vendor.folder)]
+        return tree, [*order, vendor.name].index(vendor.name), vendor.folder
+
+    return sorted(vendors, key=place)
+
+
+def _tree_of(folder: str) -> str:
+    """The folder that holds a vendor's, and its neighbours'."""
+    return posixpath.dirname(folder.rstrip("/"))

@@ -8,7 +8,7 @@ from pathlib import Path
 from dnmetis_orch.base.files import read_if_present
 from dnmetis_orch.opp.config_ini import listed_vendors
 from dnmetis_orch.opp.records import InstallRecords, Owner, Record
-from dnmetis_orch.opp.tree import Tree, scan
+from dnmetis_orch.opp.tree import Tree, link_files, scan, tree_digest
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,19 @@ def observe_file(path: Path) -> FoundFile:
     return FoundFile(contents, contents is not None and not path.stat().st_mode & 0o004)
 
 
+def _link_to_vendor(path: Path, record: Record) -> Tree | None:
+    """Any other link is someone's way of installing a vendor, and is followed."""
+    if not path.is_symlink():
+        return None
+    files = link_files(target := os.readlink(path))
+    is_ours = record.installer and record.installer.digest == tree_digest(files)
+    return (
+        Tree(files, [], path.lstat().st_uid)
+        if is_ours or target == f"vendors/{path.name}"
+        else None
+    )
+
+
 def observe_tree(
     path: Path, declared: Iterable[str], owner: Owner, *, in_toolkit: bool
 ) -> FoundTree:
@@ -55,7 +68,8 @@ def observe_tree(
     vendors = {}
     for name in sorted(names):
         try:
-            if tree := scan(path / name):
+            link = None if in_toolkit else _link_to_vendor(path / name, records.get(name, Record()))
+            if tree := link or scan(path / name):
                 vendors[name] = tree
         except PermissionError:
             unreadable.append(name)

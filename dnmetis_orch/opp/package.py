@@ -1,38 +1,43 @@
-"""A package as plain data. An unchanged package is described from the cache, without unpacking."""
+"""A package's vendors as plain data. An unchanged package is described without unpacking it."""
 
-import glob
 import hashlib
-import os
 import platform
 import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dnmetis_orch.base.digests import digest_of, has_settled, recall, remember, signature
-from dnmetis_orch.base.errors import InputError, RunError, explain_os_error, some
+from dnmetis_orch.base.errors import InputError, RunError, explain_os_error
 from dnmetis_orch.opp import facts
-from dnmetis_orch.opp.tree import DIRECTORY, LINK, Files, walk, without_filled_directories
+from dnmetis_orch.opp.tree import DIRECTORY, LINK, Files, without_filled_directories
 
 if TYPE_CHECKING:
     from dnmetis_orch.opp.contents import Contents
+    from dnmetis_orch.opp.layout import Vendor
 
-_DESCRIPTION_FORMAT = 1
-MOST_HELD_BYTES = 512 << 20
+_DESCRIPTION_FORMAT = 2
 
 
 @dataclass
 class Package:
+    """One vendor of a package."""
+
     source: Path
     vendor: str
-    sha256: str | None  # None for a directory
+    folder: str  # in the source
+    sha256: str | None  # of the source; None for a directory
     files: Files
     op_lists: dict[str, list[str]]
     libraries: dict[str, tuple[str, list[int]]]
     compiler_version: str | None
     size: int
-    held: "Contents | None" = field(default=None, repr=False, compare=False)
+    faults: list[str]
+    # By folder, and shared with the source's other vendors, so that it is unpacked once for all.
+    unpacked: "dict[str, Contents]" = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def op_types(self) -> list[str]:
@@ -56,82 +61,99 @@ class Package:
 
     def release_contents(self) -> None:
         """They are unpacked again if they are to be installed."""
-        self.held = None
+        self.unpacked.clear()
 
     def take_contents(self) -> "Contents":
-        contents, self.held = self.held, None
-        if contents is not None:
-            return contents
-        again = _unpack(self.source)
-        if again.files != self.files or again.held is None:
+        if self.folder not in self.unpacked:
+            with _naming(self.source):
+                self.unpacked |= {each.folder: each.files for each in _unpack(self.source)[0]}
+        contents = self.unpacked.pop(self.folder, {})
+        if _tokens(contents) != self.files:
             raise RunError(f"{self.source} changed while it was being installed; run again")
-        return again.held
+        return contents
 
 
-def find_package(pattern: Path) -> Path:
-    if os.path.exists(pattern):
-        return pattern
-    # Folders that exist are taken literally, so a checkout in "job[1]" still works.
-    anchor = next(parent for parent in pattern.parents if os.path.isdir(parent))
-    relative = str(pattern.relative_to(anchor))
-    matches = sorted(glob.glob(relative, root_dir=anchor, recursive=True))
-    if len(matches) > 1:
-        raise InputError(f"{pattern} matches {len(matches)} packages ({some(matches)}); narrow it")
-    if not matches:
-        problem = "matches no file" if re.search(r"[*?[]", relative) else "does not exist"
-        raise InputError(f"the package {pattern} {problem}")
-    return anchor / matches[0]
-
-
-def _unpack(source: Path) -> Package:
-    from dnmetis_orch.opp.contents import File, Link, read_archive, read_directory
-    from dnmetis_orch.opp.layout import lay_out
-
-    raw = None if source.is_dir() else source.read_bytes()
-    found = read_directory(source) if raw is None else read_archive(raw)
-    vendor, contents = lay_out(found, source.name if raw is None else "")
-    sha256 = None if raw is None else hashlib.sha256(raw).hexdigest()
-    package = Package(source, vendor, sha256, {}, {}, {}, None, 0, contents)
-    for name, entry in contents.items():
-        if not isinstance(entry, File):
-            package.files[name] = LINK + entry.target if isinstance(entry, Link) else DIRECTORY
-            continue
-        package.files[name] = hashlib.sha256(entry.data).hexdigest()
-        package.size += len(entry.data)
-        if facts.provision_of(name):
-            package.op_lists[name] = facts.op_types_in(name, bytes(entry.data))
-        elif name == "version.info":
-            package.compiler_version = facts.compiler_version_in(bytes(entry.data))
-        elif library := facts.host_library(name, entry.data):
-            package.libraries[name] = library
-    package.files = without_filled_directories(package.files)
-    return package
-
-
-def _statuses(source: Path) -> dict[str, os.stat_result]:
-    statuses = {"": source.stat()}
-    if source.is_dir():
-        for name, status in walk(str(source)).items():
-            linked = os.path.islink(source / name) and os.path.exists(source / name)
-            statuses[name] = (source / name).stat() if linked else status
-    return statuses
-
-
-def read_package(source: Path) -> Package:
+@contextmanager
+def _naming(source: Path) -> Iterator[None]:
     try:
-        started = time.time_ns()
-        statuses = _statuses(source)
-        stamp = digest_of({name: signature(status) for name, status in statuses.items()})
-        key = [_DESCRIPTION_FORMAT, platform.machine(), source]
-        known: dict[str, Any] = recall("package", key) or {}
-        if known.pop("stamp", None) == stamp:
-            return Package(source, **known)
-        package = _unpack(source)
+        yield
     except OSError as error:
         raise InputError(explain_os_error(error)) from None
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def _unpack(source: Path) -> "tuple[list[Vendor], str | None]":
+    from dnmetis_orch.opp.archives import read_archive
+    from dnmetis_orch.opp.folders import read_folder
+    from dnmetis_orch.opp.layout import lay_out
+
+    if source.is_dir():
+        return lay_out(read_folder(source), source.name), None
+    with source.open("rb") as file:
+        vendors = lay_out(read_archive(file), "")
+        file.seek(0)
+        return vendors, hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _tokens(contents: "Contents") -> Files:
+    from dnmetis_orch.opp.contents import Link
+
+    return without_filled_directories(
+        {
+            name: LINK + e.target if isinstance(e, Link) else e.sha256 if e else DIRECTORY
+            for name, e in contents.items()
+        }
+    )
+
+
+def _describe(source: Path) -> list[Package]:
+    from dnmetis_orch.opp.catalogue import operator_lists
+    from dnmetis_orch.opp.contents import bytes_of
+    from dnmetis_orch.opp.faults import faults_of
+    from dnmetis_orch.opp.spool import File
+
+    (vendors, sha256), packages = _unpack(source), []
+    unpacked = {vendor.folder: vendor.files for vendor in vendors}
+    for vendor in vendors:
+        files = {name: entry for name, entry in vendor.files.items() if isinstance(entry, File)}
+        lists, version = operator_lists(vendor.files), files.get("version.info")
+        libraries = {name: facts.host_library(name, file.open()) for name, file in files.items()}
+        packages.append(
+            Package(
+                source,
+                vendor.name,
+                vendor.folder,
+                sha256,
+                _tokens(vendor.files),
+                {name: sorted(listed) for name, listed in lists.items()},
+                {name: library for name, library in libraries.items() if library},
+                facts.compiler_version_in(bytes_of("version.info", version)) if version else None,
+                sum(file.size for file in files.values()),
+                faults_of(vendor, lists),
+                unpacked,
+            )
+        )
+    return packages
+
+
+def read_package(source: Path) -> list[Package]:
+    """Its vendors, in their own order."""
+    with _naming(source):
+        started, statuses = time.time_ns(), {"": source.stat()}
+        if source.is_dir():
+            from dnmetis_orch.opp.folders import listing
+
+            statuses |= listing(source)
+        stamp = digest_of({name: signature(status) for name, status in statuses.items()})
+        key = [_DESCRIPTION_FORMAT, platform.machine(), source]
+        known: dict[str, Any] = recall("package", key) or {}
+        if known.get("stamp") == stamp:
+            unpacked: dict[str, Contents] = {}
+            return [Package(source, **each, unpacked=unpacked) for each in known["vendors"]]
+        packages = _describe(source)
     if all(has_settled(status, started) for status in statuses.values()):
-        described = {k: v for k, v in vars(package).items() if k not in ("source", "held")}
-        remember("package", key, {**described, "stamp": stamp})
-    return package
+        left_out = ("source", "unpacked")
+        described = [{k: v for k, v in vars(p).items() if k not in left_out} for p in packages]
+        remember("package", key, {"vendors": described, "stamp": stamp})
+    return packages

@@ -1,7 +1,8 @@
 """From what is wanted and what was found to the steps between them. Pure."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dnmetis_orch.base.errors import some
@@ -10,7 +11,16 @@ from dnmetis_orch.opp.config_ini import config_for, is_unambiguous, listed_vendo
 from dnmetis_orch.opp.observe import FoundFile, FoundTree
 from dnmetis_orch.opp.package import Package
 from dnmetis_orch.opp.records import Claim, InstallRecords, Record
-from dnmetis_orch.opp.tree import SET_ENV, Files, differences, overlaid, payload, tree_digest
+from dnmetis_orch.opp.tree import (
+    SET_ENV,
+    Files,
+    Tree,
+    differences,
+    is_a_link,
+    overlaid,
+    payload,
+    tree_digest,
+)
 from dnmetis_orch.results import Change, InstalledOpp
 from dnmetis_orch.scenario.root import Opp
 
@@ -23,6 +33,7 @@ class DeclaredVendor:
     spec: Opp
     package: Package
     tree: Path
+    link_in: Path | None = None  # a folder in which a link by its name leads to it
 
     @property
     def root(self) -> Path:
@@ -42,6 +53,7 @@ class InstalledVendor:
 class Step:
     change: Change
     tree: Path
+    is_for_link: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,15 @@ class Install(Step):
     script: bytes | None
     record: Record
     drifted: bool  # the outgoing tree holds someone's changes
+    base: Path  # where the files that are not the package's come from
+
+
+@dataclass(frozen=True)
+class PutLink(Step):
+    vendor: str
+    target: str
+    record: Record
+    drifted: bool
 
 
 @dataclass(frozen=True)
@@ -122,7 +143,7 @@ def _order_without(found: FoundTree, owner: str, vendors: list[str]) -> list[str
     return order
 
 
-def _drift_warning(ours: Claim | None, found: FoundTree, vendor: str) -> str | None:
+def drift_warning(ours: Claim | None, found: FoundTree, vendor: str) -> str | None:
     """It may be another party's installation under our name, so it is kept and pointed out."""
     present = found.vendors.get(vendor)
     if ours is None or present is None or tree_digest(present.files) == ours.digest:
@@ -131,18 +152,38 @@ def _drift_warning(ours: Claim | None, found: FoundTree, vendor: str) -> str | N
     return f"{vendor} was changed outside dnmetis; that tree is kept as {kept}"
 
 
+def claimed(found: FoundTree, vendor: str, owner: str, digest: str, order: list[str]) -> Record:
+    """The record, once the owner has put a tree with this digest in place."""
+    record = found.records.get(vendor, Record())
+    if ours := record.installed_by(owner):
+        return Record([replace(c, digest=digest) if c is ours else c for c in record.claims])
+    claim = Claim(owner, digest, NEW_SLOT if vendor in found.vendors else None, order)
+    return Record([*_without(record, owner).claims, claim])
+
+
+def replacement_warning(found: FoundTree, vendor: str) -> str:
+    installer = found.records.get(vendor, Record()).installer
+    whose = f"scenario {installer.owner}" if installer else "someone else"
+    return f"{vendor} was installed by {whose}; destroy will put it back"
+
+
 def _plan_vendor(
-    wanted: DeclaredVendor, found: FoundTree, owner: str, order: list[str]
+    wanted: DeclaredVendor, found: FoundTree, owner: str, order: list[str], earlier: Tree | None
 ) -> tuple[InstalledVendor, Step | None]:
+    """`earlier` is a tree where its link belongs, which `keep` and `overlay` then start from."""
     spec, package, vendor = wanted.spec, wanted.package, wanted.package.vendor
     present, record = found.vendors.get(vendor), found.records.get(vendor, Record())
+    ours, base, existing = record.installed_by(owner), wanted.root, present
+    if earlier and wanted.link_in and (ours or not present):
+        base, existing = wanted.link_in / vendor, earlier
     files, script = package.files, None
-    keeping = present is not None and spec.if_exists == "keep"
-    if present and keeping:
-        files = present.files
-    elif present and spec.if_exists == "overlay":
-        files = overlaid(payload(present.files), files)
-    if spec.scope == "private" and not keeping:
+    keeping = existing is not None and spec.if_exists == "keep"
+    untouched = keeping and existing is present
+    if existing and keeping:
+        files = existing.files
+    elif existing and spec.if_exists == "overlay":
+        files = overlaid(payload(existing.files), files)
+    if spec.scope == "private" and not untouched:
         script = _vendor_script(wanted.root, files)
         files = {**files, SET_ENV: hashlib.sha256(script).hexdigest()}
         files.pop("bin", None)  # no longer an empty directory
@@ -158,7 +199,7 @@ def _plan_vendor(
     )
     result = InstalledVendor(wanted, files, installed)
     change = Change(action="install", vendor=vendor, path=str(wanted.root))
-    if keeping:
+    if untouched:
         if record.claim_of(owner):
             return result, None
         borrowed = Record([*record.claims, Claim(owner, None, order_before=order)])
@@ -166,26 +207,22 @@ def _plan_vendor(
             change.model_copy(update={"action": "keep"}), found.path, vendor, borrowed
         )
 
-    ours = record.installer if record.installer and record.installer.owner == owner else None
     if ours and present and present.files == files and not present.closed:
         return result, None
     if present:
         change.details = differences(present.files, files)
         change.details += [f"unreadable to other users: {name}" for name in sorted(present.closed)]
-    change.warning = drift = _drift_warning(ours, found, vendor)
+    change.warning = drift = drift_warning(ours, found, vendor)
     if ours:
         change.action = "repair" if ours.digest == installed.digest else "upgrade"
-        claims = [replace(c, digest=installed.digest) if c is ours else c for c in record.claims]
-    else:
-        if present:
-            whose = f"scenario {record.installer.owner}" if record.installer else "someone else"
-            change.action = "replace"
-            change.warning = f"{vendor} was installed by {whose}; destroy will put it back"
-        claim = Claim(owner, installed.digest, NEW_SLOT if present else None, order)
-        claims = [*_without(record, owner).claims, claim]
+    elif present:
+        change.action, change.warning = "replace", replacement_warning(found, vendor)
+    elif earlier:
+        change.details = [f"in place of {base}"]
     if installed.retained:
         change.details.append(f"retained: {some(installed.retained)}")
-    return result, Install(change, found.path, package, files, script, Record(claims), bool(drift))
+    record = claimed(found, vendor, owner, installed.digest, order)
+    return result, Install(change, found.path, package, files, script, record, bool(drift), base)
 
 
 def _give_up(vendor: str, found: FoundTree, owner: str) -> Step:
@@ -195,12 +232,15 @@ def _give_up(vendor: str, found: FoundTree, owner: str) -> Step:
         change = Change(action="remove", vendor=vendor, path=path, details=["only its record"])
         return UpdateRecord(change, found.path, vendor, remaining)
     change = Change(action="restore" if claim.displaced else "remove", vendor=vendor, path=path)
-    change.warning = drift = _drift_warning(claim, found, vendor)
+    change.warning = drift = drift_warning(claim, found, vendor)
     if users := [other.owner for other in remaining.claims if other.digest is None]:
         change.warning = "; ".join(
             filter(None, [change.warning, f"scenario {some(users)} also uses {vendor}"])
         )
-    return Withdraw(change, found.path, vendor, claim.displaced, remaining, bool(drift))
+    is_link = vendor in found.vendors and is_a_link(found.vendors[vendor])
+    return Withdraw(
+        change, found.path, vendor, claim.displaced, remaining, bool(drift), is_for_link=is_link
+    )
 
 
 def file_change(path: Path, found: FoundFile, wanted: bytes | None) -> Change | None:
@@ -213,14 +253,24 @@ def file_change(path: Path, found: FoundFile, wanted: bytes | None) -> Change | 
 
 
 def plan_tree(
-    wanted: list[DeclaredVendor], found: FoundTree, owner: str
+    wanted: list[DeclaredVendor],
+    found: FoundTree,
+    owner: str,
+    linked: Collection[str],
+    earlier: Mapping[str, Tree],
 ) -> tuple[list[InstalledVendor], list[Step]]:
-    """`wanted` is in priority order. The steps may be cut short anywhere, and planned afresh."""
+    """`wanted` is in priority order. The steps may be cut short anywhere, and planned afresh.
+
+    `linked` are vendors whose links belong here, and `earlier` the trees where others' belong.
+    """
     declared = [item.package.vendor for item in wanted]
-    claimed = [vendor for vendor, record in found.records.items() if record.claim_of(owner)]
-    dropped = [vendor for vendor in claimed if vendor not in declared]
-    original_order = _order_without(found, owner, claimed)
-    outcomes = [_plan_vendor(item, found, owner, original_order) for item in wanted]
+    owned = [vendor for vendor, record in found.records.items() if record.claim_of(owner)]
+    dropped = [vendor for vendor in owned if vendor not in declared and vendor not in linked]
+    original_order = _order_without(found, owner, owned)
+    outcomes = [
+        _plan_vendor(item, found, owner, original_order, earlier.get(item.package.vendor))
+        for item in wanted
+    ]
     steps = [step for _, step in outcomes if step]
 
     # Between installs and removals: while a name is listed on our account, a record says so.

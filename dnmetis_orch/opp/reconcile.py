@@ -10,6 +10,7 @@ from dnmetis_orch.base.errors import RunError
 from dnmetis_orch.base.files import make_directory, write_atomically
 from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.progress import log
+from dnmetis_orch.opp.plan_link import changes_of
 from dnmetis_orch.opp.records import InstallRecords
 from dnmetis_orch.opp.state import DeclaredState, InstalledState, read_state
 from dnmetis_orch.results import Change
@@ -38,10 +39,12 @@ def _perform(declared: DeclaredState, trees: set[Path]) -> list[Change]:
             tidy(InstallRecords(tree))
         # Planned again: the earlier plan was made before these locks were ours.
         steps = [step for step in read_state(declared).steps if step.tree in trees]
+        changes = changes_of(steps)
         for step in steps:
-            log.info("%s %s", step.change.action, step.change.path)
+            if step.change in changes:
+                log.info("%s %s", step.change.action, step.change.path)
             perform(step)
-        return [step.change for step in steps]
+        return changes
     finally:
         for tree in trees:
             with suppress(OSError):  # the next run tidies too, and the first failure says more

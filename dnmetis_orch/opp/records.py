@@ -61,6 +61,9 @@ class Record:
     def claim_of(self, owner: str) -> Claim | None:
         return next((claim for claim in self.claims if claim.owner == owner), None)
 
+    def installed_by(self, owner: str) -> Claim | None:
+        return self.installer if self.installer and self.installer.owner == owner else None
+
     def as_seen_by(self, owner: Owner) -> "Record":
         inherited = [claim for claim in self.claims if owner.inherits_from(claim.owner)]
         if not inherited or self.claim_of(str(owner)):

@@ -8,6 +8,7 @@ from typing import Literal
 
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.files import read_if_present
+from dnmetis_orch.cann.atc_flags import FRAMEWORKS
 from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.cann.toolkit import Toolkit
 from dnmetis_orch.opp import facts
@@ -26,10 +27,43 @@ class Provider:
     digest: str
     operators: dict[facts.Provision, set[str]]
     note: str | None = None  # why CANN passes over some or all of it
+    plugins: frozenset[str] = frozenset()  # the frameworks whose models it can be in
+
+
+def _lists_in_force(files: Files, package: Package | None) -> list[str]:
+    lists = [name for name in files if facts.provision_of(name)]
+    prototypes = set(filter(facts.is_prototype_library, files))
+    if package and prototypes and all(files[n] == package.files.get(n) for n in prototypes):
+        # What an overlay retained has lost its libraries.
+        lists = [name for name in lists if name in package.files]
+    described = {facts.provision_of(name) for name in lists if not facts.lists_binaries(name)}
+    return [
+        n for n in lists if not (facts.lists_binaries(n) and facts.provision_of(n) in described)
+    ]
+
+
+def _why_atc_ignores(
+    vendor: str, files: Files, toolkit: Toolkit, *, is_private: bool
+) -> str | None:
+    implementation = f"{facts.TBE}/{vendor}_impl"
+    if not any(f"{name}/".startswith(f"{implementation}/") for name in files):
+        return f"it has no {implementation}"
+    if is_private and facts.has_only_prebuilt_kernels(files) and not toolkit.is_at_least("9.2"):
+        return (
+            "it has no kernel source, and CANN before 9.2 takes no prebuilt kernel from a private "
+            "package; use scope: toolkit, or build it with its source"
+        )
+    return None
 
 
 def read_provider(
-    vendor: str, root: Path, files: Files, package: Package | None, toolkit: Toolkit
+    vendor: str,
+    root: Path,
+    files: Files,
+    package: Package | None,
+    toolkit: Toolkit,
+    *,
+    is_private: bool = False,
 ) -> Provider:
     """Files that are the package's own are known already, and need not be on disk yet."""
 
@@ -38,17 +72,14 @@ def read_provider(
 
     inside, outside = behind_links(root, files)
     digest, files = tree_digest(files | outside), files | inside | outside
-    operators: dict[facts.Provision, set[str]] = defaultdict(set)
+    operators: dict[facts.Provision, set[str]] = {}
     try:
-        for name in files:
-            if provision := facts.provision_of(name):
-                known = package.op_lists.get(name) if package and from_package(name) else None
-                listed = (
-                    known
-                    if known is not None
-                    else facts.op_types_in(name, (root / name).read_bytes())
-                )
-                operators[provision].update(listed)
+        for name in _lists_in_force(files, package):
+            known = package.op_lists.get(name) if package and from_package(name) else None
+            listed = (
+                facts.operators_in(name, (root / name).read_bytes()) if known is None else known
+            )
+            operators.setdefault(facts.provision_of(name) or ("", ""), set()).update(listed)
     except (InputError, OSError) as error:
         return Provider(vendor, digest, {}, f"{root}: {error}")
 
@@ -57,11 +88,11 @@ def read_provider(
         if not compiler_is_accepted(version, toolkit.opp_abi_range):
             note = f"{root}: CANN skips it, since it was built with compiler {version}"
             return Provider(vendor, digest, {}, note)
-    implementation = f"op_impl/ai_core/tbe/{vendor}_impl"
-    has_source = any(f"{name}/".startswith(f"{implementation}/") for name in files)
-    usable = {key: types for key, types in operators.items() if has_source or key[0] != "ai_core"}
-    ignored = f"{root}: atc ignores its AI Core operators, as it has no {implementation}"
-    return Provider(vendor, digest, usable, ignored if usable != operators else None)
+    plugins = frozenset(name for name in FRAMEWORKS.values() if facts.has_plugin(files, name))
+    why = _why_atc_ignores(vendor, files, toolkit, is_private=is_private)
+    usable = {key: types for key, types in operators.items() if not why or key[0] != "ai_core"}
+    ignored = f"{root}: atc ignores its AI Core operators, as {why}"
+    return Provider(vendor, digest, usable, ignored if usable != operators else None, plugins)
 
 
 def built_in_operators(toolkit: Toolkit, engine: str, soc: str) -> set[str]:
@@ -69,7 +100,7 @@ def built_in_operators(toolkit: Toolkit, engine: str, soc: str) -> set[str]:
     found: set[str] = set()
     for path in toolkit.built_in.glob(f"op_impl/{folder}/[!.]*.json"):
         try:
-            found.update(facts.op_types_in(str(path), path.read_bytes()))
+            found.update(facts.operators_in(str(path), path.read_bytes()))
         except (InputError, OSError):
             continue  # it hides a shadowing at worst, and the toolkit is not ours to judge
     return found

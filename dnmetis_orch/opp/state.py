@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.errors import InputError, some
 from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH, Environment
 from dnmetis_orch.cann.toolkit import Toolkit
 from dnmetis_orch.opp.checks import permission_problems
@@ -15,6 +15,7 @@ from dnmetis_orch.opp.observe import FoundTree, observe_file, observe_tree
 from dnmetis_orch.opp.plan import (
     OP_API,
     DeclaredVendor,
+    Install,
     InstalledVendor,
     Step,
     Withdraw,
@@ -23,9 +24,10 @@ from dnmetis_orch.opp.plan import (
     has_op_api,
     plan_tree,
 )
+from dnmetis_orch.opp.plan_link import changes_of, plan_link
 from dnmetis_orch.opp.records import InstallRecords, Owner
 from dnmetis_orch.opp.resolve import Provider, read_provider, resolve_operators
-from dnmetis_orch.opp.tree import scan
+from dnmetis_orch.opp.tree import payload, scan
 from dnmetis_orch.results import Change, Operator
 
 
@@ -56,7 +58,7 @@ class InstalledState:
 
     @property
     def changes(self) -> list[Change]:
-        return [*(step.change for step in self.steps), *filter(None, [self.script_change])]
+        return [*changes_of(self.steps), *filter(None, [self.script_change])]
 
     @property
     def digests(self) -> list[tuple[str, str]]:
@@ -83,8 +85,16 @@ def _as_cann_sees_it(state: InstalledState, toolkit: Toolkit, found: FoundTree) 
     config = found.config.contents if found.config else None
     config = next((step.contents for step in steps if isinstance(step, WriteConfig)), config)
     ours = {vendor.declared.root: vendor for vendor in state.vendors}
+    bases = {step.package.vendor: step.base for step in state.steps if isinstance(step, Install)}
     providers = [
-        read_provider(vendor.summary.vendor, root, vendor.files, vendor.declared.package, toolkit)
+        read_provider(
+            vendor.summary.vendor,
+            bases.get(vendor.summary.vendor, root),
+            vendor.files,
+            vendor.declared.package,
+            toolkit,
+            is_private=vendor.summary.scope == "private",
+        )
         for root, vendor in ours.items()
     ]
     returning = {
@@ -111,17 +121,58 @@ def _as_cann_sees_it(state: InstalledState, toolkit: Toolkit, found: FoundTree) 
     return replace(state, providers=providers, environment=environment, script=script, notes=notes)
 
 
-def read_state(declared: DeclaredState) -> InstalledState:
-    found, vendors, steps = {}, [], []
-    problems: list[str] = []
-    for path, in_toolkit in declared.trees.items():
+def _with_losses(step: Step, toolkit: Toolkit) -> Step:
+    """An overlay replaces lists and libraries, without which the retained files serve nothing."""
+    if not isinstance(step, Install) or payload(step.files) == step.package.files:
+        return step
+    vendor, before = step.package.vendor, scan(step.base)
+    old = read_provider(vendor, step.base, before.files if before else {}, None, toolkit)
+    new = read_provider(vendor, step.base, step.files, step.package, toolkit)
+    lost = {
+        op for key, listed in old.operators.items() for op in listed - new.operators.get(key, set())
+    }
+    if not lost:
+        return step
+    loss = (
+        f"overlay replaces the lists or libraries of {vendor}, which loses {some(sorted(lost), 20)}"
+    )
+    warning = "; ".join(filter(None, [step.change.warning, loss]))
+    return replace(step, change=step.change.model_copy(update={"warning": warning}))
+
+
+def _plan(
+    declared: DeclaredState, found: dict[Path, FoundTree]
+) -> tuple[list[InstalledVendor], list[Step]]:
+    owner, vendors, steps = str(declared.owner), [], []
+    linked = [(vendor, found[vendor.link_in]) for vendor in declared.vendors if vendor.link_in]
+    earlier = {
+        vendor.package.vendor: tree
+        for vendor, root in linked
+        if (tree := root.vendors.get(vendor.package.vendor)) and "." not in tree.files
+    }
+    for path, observed in found.items():
         here = [vendor for vendor in declared.vendors if vendor.tree == path]
-        names = [vendor.package.vendor for vendor in here]
-        found[path] = observe_tree(path, names, declared.owner, in_toolkit=in_toolkit)
-        installed, to_take = plan_tree(here, found[path], str(declared.owner))
+        names = [vendor.package.vendor for vendor, root in linked if root is observed]
+        installed, to_take = plan_tree(here, observed, owner, names, earlier)
         vendors += installed
         steps += to_take
-        problems += permission_problems(found[path], to_take)
+    steps += filter(None, (plan_link(vendor, root, owner) for vendor, root in linked))
+    if toolkit := declared.toolkit:
+        steps = [_with_losses(step, toolkit) for step in steps]
+    return vendors, steps
+
+
+def read_state(declared: DeclaredState) -> InstalledState:
+    found = {}
+    for path, in_toolkit in declared.trees.items():
+        names = [v.package.vendor for v in declared.vendors if path in (v.tree, v.link_in)]
+        found[path] = observe_tree(path, names, declared.owner, in_toolkit=in_toolkit)
+    vendors, steps = _plan(declared, found)
+    problems = [
+        problem
+        for path, tree in found.items()
+        for problem in permission_problems(tree, [step for step in steps if step.tree == path])
+    ]
     if problems:
         raise InputError("\n".join(problems))
     ranks = {vendor.root: rank for rank, vendor in enumerate(declared.vendors)}

@@ -21,6 +21,15 @@ class Tree:
     owner: int
 
 
+def link_files(target: str) -> Files:
+    """A tree that is nothing but a link to another."""
+    return {".": LINK + target}
+
+
+def is_a_link(tree: Tree) -> bool:
+    return tree.files.get(".", "").startswith(LINK)
+
+
 def walk(root: str) -> dict[str, os.stat_result]:
     """Everything under `root`, except the `__pycache__` that CANN writes as it runs."""
     found = {}

@@ -67,6 +67,7 @@ class Accuracy(Probe, Timed):
             job.folder,
             not job.is_baseline,
             saved,
+            bench.aipp,
         )
         timing = self.performance if job.is_timed else None
         with ExitStack() as held:

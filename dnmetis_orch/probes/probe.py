@@ -20,6 +20,10 @@ class Probe(Instrument):
 
     only_speed: ClassVar[bool] = False  # so that --no-speed leaves it out
 
+    @property
+    def least_seconds(self) -> float:
+        return 0
+
     def run(self, bench: "Bench") -> Readings:
         """Runs in the worker."""
         raise NotImplementedError

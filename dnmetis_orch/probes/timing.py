@@ -95,6 +95,10 @@ class Phase(Probe, Timed):
         return self.performance
 
     @property
+    def least_seconds(self) -> float:
+        return self.settings.seconds
+
+    @property
     def is_on(self) -> bool:
         return self.performance is not None
 

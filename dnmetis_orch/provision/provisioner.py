@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError, RunError, raise_together
 from dnmetis_orch.cann.devices import Devices, find_devices
+from dnmetis_orch.cann.soc import are_other_families
 from dnmetis_orch.cann.toolkit import Toolkit, check_version, find_toolkit
 from dnmetis_orch.emulator.toolkit import default_soc, install_emulated, preview_emulated
 from dnmetis_orch.opp.checks import host_problems, package_problems
@@ -37,20 +38,26 @@ class Provisioner(ExitStack):
 
     def provision(self, cases: Sequence[Case] | None = None) -> Site:
         """Without `cases`, for a shell."""
-        for_acl = cases is None or any(case.backend.is_acl for case in cases)
+        for_npu = cases is None or any(case.backend.uses_npu for case in cases)
         named = self._scenario.opps or self._scenario.toolkit.path != "auto"
-        if not (for_acl or named or has_installed(self._scenario, self._state)):
+        if not (for_npu or named or has_installed(self._scenario, self._state)):
             return self.site  # only other backends are used, so CANN need not be here
         packages = read_packages(self._scenario)
-        runs = self._write and for_acl and cases is not None and not self._settings.convert_only
+        runs = self._write and for_npu and cases is not None and not self._settings.convert_only
         toolkit = self._toolkit()
         socs = self._choice.soc
         if toolkit.emulated and not socs:
             socs = [toolkit.environment.values.get("DNMETIS_EMULATOR_SOC") or default_soc()]
         devices = find_devices(toolkit) if runs or not socs else Devices()
-        self.site = Site(toolkit, devices, socs or list(filter(None, [devices.soc])))
+        self.site = Site(
+            toolkit,
+            devices,
+            socs or list(filter(None, [devices.soc])),
+            atc_python=self._choice.python,
+        )
         if runs:
             _require_devices(devices, self._scenario.devices)
+            _require_family(devices, self.site.socs)
         if self._write and not self.site.socs and any(c.needs_conversion for c in cases or ()):
             raise RunError(
                 f"atc needs the SoC, and no device tells it ({devices.problem or 'no name'}); "
@@ -92,8 +99,12 @@ class Provisioner(ExitStack):
         state, base = self._state, self._scenario.base
         if self._write:
             open_state(state)
-            elsewhere = [vendor for vendor in states[0].vendors if vendor.tree != state / "opp"]
-            used = {vendor.tree.resolve(): vendor.spec.scope == "toolkit" for vendor in elsewhere}
+            used = {
+                tree: vendor.spec.scope == "toolkit"
+                for vendor in states[0].vendors
+                for tree in (vendor.tree, vendor.link_in)
+                if tree and not tree.is_relative_to(state / "opp")
+            }
             save_trees(state, base, known_trees(state, base) | used)
         installed = []
         for declared in states:
@@ -124,4 +135,13 @@ def _require_devices(devices: Devices, wanted: list[int]) -> None:
     if absent := [device for device in wanted if device >= devices.count]:
         raise RunError(
             f"devices lists {absent[0]}, but the visible devices are 0 to {devices.count - 1}"
+        )
+
+
+def _require_family(devices: Devices, socs: Sequence[str]) -> None:
+    """Of several SoCs, those that this host does not have are only left out."""
+    if len(socs) == 1 and devices.soc and are_other_families(socs[0], devices.soc):
+        raise InputError(
+            f"toolkit.soc is {socs[0]}, but the device is {devices.soc}, of another family; "
+            "correct it, or leave it out"
         )

@@ -3,8 +3,11 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 from dnmetis_orch import __version__
+from dnmetis_orch.base.digests import digest_of, hash_path
 from dnmetis_orch.base.errors import RunError
 from dnmetis_orch.cann.devices import Devices
 from dnmetis_orch.cann.toolkit import Toolkit
@@ -21,10 +24,17 @@ class Site:
     baseline: InstalledState | None = None  # a live baseline's packages
     changes: Sequence[Change] = ()
     notes: Sequence[str] = ()
+    atc_python: Path | None = None  # as the scenario gives it
 
     @property
     def emulated(self) -> bool:
         return self.devices.emulated or bool(self.toolkit and self.toolkit.emulated)
+
+    @cached_property
+    def compiler_digest(self) -> str:
+        return digest_of(
+            list(map(hash_path, self.toolkit.compiler_files() if self.toolkit else ()))
+        )
 
     @property
     def package_sets(self) -> list[InstalledState]:

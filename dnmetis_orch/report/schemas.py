@@ -14,7 +14,7 @@ from dnmetis_orch.base.fields import Section
 from dnmetis_orch.base.templates import render
 from dnmetis_orch.results import Report
 from dnmetis_orch.scenario.consistency import MOST_CASES
-from dnmetis_orch.scenario.document import MOST_BYTES, MOST_DEPTH, MOST_VALUES
+from dnmetis_orch.scenario.document import MOST_BYTES, MOST_CHARACTERS, MOST_DEPTH, MOST_VALUES
 from dnmetis_orch.scenario.models import INSTRUMENTS, Model, ModelKeys
 from dnmetis_orch.scenario.root import Scenario
 
@@ -125,6 +125,7 @@ def scenario_reference() -> str:
         "mib": MOST_BYTES >> 20,
         "depth": MOST_DEPTH,
         "count": MOST_VALUES,
+        "characters": MOST_CHARACTERS,
         "cases": MOST_CASES,
     }
     return render("scenario-reference.md", sections=sections, limits=limits)

@@ -24,6 +24,7 @@ class Placement:
     host: str | None = None
     node: str | None = None
     device: int | None = None
+    card: int | None = None
     on_device: tuple[float, float] | None = None
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.progress import log
 from dnmetis_orch.build.artifact import build, build_baseline
 from dnmetis_orch.build.export import MODELS, export, withdraw_export
-from dnmetis_orch.cann.devices import device_lock, physical_device
+from dnmetis_orch.cann.devices import device_lock, physical_card, unfiltered
+from dnmetis_orch.measurements import WARNING
 from dnmetis_orch.probes.job import Batching, Job
 from dnmetis_orch.provision.site import Site
 from dnmetis_orch.runtime.case_folder import make_case_folder
@@ -67,6 +68,7 @@ class Steps:
             with lock:
                 log.info("measuring %s", run.case.name)
                 run = replace(run, placement=replace(run.placement, device=device))
+                run = self._with_card(run, device) if run.case.backend.uses_npu else run
                 ended = advanced(
                     run, self._note_distortions, lambda r: self._measure(r, device, lock)
                 )
@@ -117,16 +119,25 @@ class Steps:
             export(run.artifact.path, record, self._export_path(run.case))
         return replace(run, stage="converted")
 
+    def _environment(self) -> Mapping[str, str]:
+        return self.site.toolkit.environment.applied_to() if self.site.toolkit else os.environ
+
+    def _with_card(self, run: CaseRun, device: int) -> CaseRun:
+        if (card := physical_card(device, self.site.devices, self._environment())) is not None:
+            return replace(run, placement=replace(run.placement, card=card))
+        note = f"{WARNING}the card behind device {device} is unknown, so its lock may not hold"
+        return replace(run, notes=(*run.notes, note))
+
     def _take_device(self, case: Case, devices: list[int]) -> tuple[int, Lock]:
         """Any that is free, whether our other cases or another process hold the rest."""
-        toolkit, timeout = self.site.toolkit, self.settings.lock_timeout
-        environment = toolkit.environment.applied_to() if toolkit else os.environ
+        environment, timeout = self._environment(), self.settings.lock_timeout
         started, announced = time.monotonic(), False
         while True:
             for device in devices:
                 name = f"{case.backend.label}-{device}"
-                if case.backend.is_acl:
-                    name = f"npu-{physical_device(device, environment)}"
+                if case.backend.uses_npu:
+                    card = physical_card(device, self.site.devices, environment)
+                    name = f"npu-{unfiltered(device, environment) if card is None else card}"
                 lock = device_lock(name, environment, f"case {case.name}")
                 if lock.try_acquire():
                     return device, lock

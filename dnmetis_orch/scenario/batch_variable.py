@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from dnmetis_orch.base.fields import BATCH, Count
-from dnmetis_orch.scenario.document import KeyPath, Problem
+from dnmetis_orch.scenario.document import MOST_CHARACTERS, TOO_LONG, KeyPath, Problem
 from dnmetis_orch.scenario.models import default_name
 
 
@@ -45,6 +45,15 @@ class Expansion:
 def batches_of(entry: Any) -> list[Any]:
     listed = entry.get("batch", []) if isinstance(entry, dict) else []
     return listed if isinstance(listed, list) else [listed]
+
+
+def too_long_for_its_batches(models: list[Any]) -> list[Problem]:
+    copied = (
+        len(str({**entry, "batch": None})) * len(batches_of(entry))
+        for entry in models
+        if isinstance(entry, dict) and _mentions_batch(entry)
+    )
+    return [Problem(("models",), TOO_LONG)] if sum(copied) > MOST_CHARACTERS else []
 
 
 def expand_batches(models: list[Any]) -> Expansion:

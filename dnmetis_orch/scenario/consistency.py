@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from dnmetis_orch.base.errors import suggestion
 from dnmetis_orch.base.fields import BATCH
+from dnmetis_orch.cann.atc_flags import near_misses
 from dnmetis_orch.datasets.dataset import Dataset
 from dnmetis_orch.instrument import Target
 from dnmetis_orch.measurements import Figure, figure_name, split_scope
 from dnmetis_orch.scenario.cases import cases_of_model, instruments_by_figure
+from dnmetis_orch.scenario.contradictions import contradictions
 from dnmetis_orch.scenario.document import KeyPath, Problem
 from dnmetis_orch.scenario.models import BUILT_IN_FIGURES, Model
 from dnmetis_orch.scenario.root import Opp, Scenario
@@ -84,7 +86,10 @@ def _model(scenario: Scenario, model: Model, path: KeyPath) -> Iterator[Problem]
         yield Problem((*path, "atc"), "has no effect on an .om; remove it, or give the source")
     if model.expect_operators and not on_acl:
         yield Problem((*path, "expect_operators"), "applies only to the acl backend; remove it")
-    case = next(cases_of_model(scenario, model))
+    cases = {case.batch: case for case in cases_of_model(scenario, model)}
+    for key, message in dict.fromkeys(c for case in cases.values() for c in contradictions(case)):
+        yield Problem((*path, *key), message)
+    case = next(iter(cases.values()))
     for each in case.instruments:
         for name in (each.figures().keys() - each.FIGURES.keys()) & BUILT_IN_FIGURES.keys():
             yield Problem((*path, "metric", "returns", name), "is a built-in metric; rename it")
@@ -94,10 +99,6 @@ def _model(scenario: Scenario, model: Model, path: KeyPath) -> Iterator[Problem]
 
 
 def _cases(scenario: Scenario) -> Iterator[Problem]:
-    sizes = sum(len(model.batch) or 1 for model in scenario.models)
-    if excess := too_many_cases(sizes * (len(scenario.toolkit.soc) or 1)):
-        yield from excess
-        return
     taken: set[object] = set()
     for index, model in enumerate(scenario.models):
         for case in cases_of_model(scenario, model):
@@ -112,6 +113,10 @@ def _cases(scenario: Scenario) -> Iterator[Problem]:
 
 def inconsistencies(scenario: Scenario) -> Iterator[Problem]:
     yield from _priorities(scenario.opps)
+    sizes = sum(len(model.batch) or 1 for model in scenario.models)
+    if excess := too_many_cases(sizes * (len(scenario.toolkit.soc) or 1)):
+        yield from excess
+        return
     for index, model in enumerate(scenario.models):
         yield from _model(scenario, model, ("models", index))
     yield from _cases(scenario)
@@ -128,7 +133,19 @@ def inconsistencies(scenario: Scenario) -> Iterator[Problem]:
 
 def notes_on(scenario: Scenario) -> list[str]:
     """What is worth knowing about the file, though it is valid."""
-    return list(dict.fromkeys([*scenario.origin.notes, *_idle_gates(scenario)]))
+    return list(
+        dict.fromkeys([*scenario.origin.notes, *_likely_slips(scenario), *_idle_gates(scenario)])
+    )
+
+
+def _likely_slips(scenario: Scenario) -> Iterator[str]:
+    for model in scenario.models:
+        yield from (f"{model.name}: {problem}" for problem in near_misses(model.atc))
+        if model.dataset and model.fill != "random":
+            yield f"{model.name}: fill has no effect beside a dataset"
+        least = sum(probe.least_seconds for probe in next(cases_of_model(scenario, model)).probes)
+        if least >= model.timeout:
+            yield f"{model.name}: timing takes at least {least:g} s, so it will run past timeout"
 
 
 def _idle_gates(scenario: Scenario) -> Iterator[str]:

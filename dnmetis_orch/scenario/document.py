@@ -12,6 +12,8 @@ from dnmetis_orch.base.fields import Unquoted
 MOST_BYTES = 4 << 20
 MOST_DEPTH = 32
 MOST_VALUES = 500_000
+MOST_CHARACTERS = 16_000_000
+TOO_LONG = f"more than the limit of {MOST_CHARACTERS:,} characters, once expanded"
 
 KeyPath = tuple[str | int, ...]
 _NULL = "tag:yaml.org,2002:null"
@@ -37,6 +39,7 @@ class Document:
     lines: dict[KeyPath, int] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     _values: int = 0
+    _characters: int = 0
 
     def line_of(self, path: KeyPath) -> int:
         nearest = (path[:length] for length in range(len(path), 0, -1))
@@ -44,6 +47,9 @@ class Document:
 
     def _count(self, node: yaml.Node, depth: int) -> None:
         self._values += 1
+        self._characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        if self._characters > MOST_CHARACTERS:
+            raise Unreadable(node.start_mark.line + 1, TOO_LONG)
         if depth > MOST_DEPTH:
             raise Unreadable(node.start_mark.line + 1, f"nested more than {MOST_DEPTH} levels deep")
         if self._values > MOST_VALUES:

@@ -9,7 +9,11 @@ from pydantic import ValidationError
 
 from dnmetis_orch.base.errors import InputError, suggestion
 from dnmetis_orch.base.text import read_text
-from dnmetis_orch.scenario.batch_variable import batches_of, expand_batches
+from dnmetis_orch.scenario.batch_variable import (
+    batches_of,
+    expand_batches,
+    too_long_for_its_batches,
+)
 from dnmetis_orch.scenario.consistency import inconsistencies, too_many_cases
 from dnmetis_orch.scenario.document import (
     MOST_BYTES,
@@ -91,7 +95,10 @@ def _check(
     }
     declared = written.pop("vars") if isinstance(written.get("vars"), dict) else {}
     variables = Variables(declared, overrides)
-    values = {"name": name.lstrip("."), **variables.substitute(written)}
+    try:
+        values = {"name": name.lstrip("."), **variables.substitute(written)}
+    except Unreadable as error:
+        raise ScenarioError(_format(origin, error.problem, None)) from None
     problems = document.problems + variables.problems + _blanks(values)
     if "batch" in declared:
         problems.append(Problem(("vars", "batch"), "is set by each model's batch; rename it"))
@@ -113,7 +120,9 @@ def _validate(
 ) -> tuple[Scenario | None, list[Problem]]:
     """Its sound parts at least, and the problems: the `known` ones, and those that it adds."""
     models = written["models"] if isinstance(written.get("models"), list) else []
-    excess = too_many_cases(sum(len(batches_of(model)) or 1 for model in models))
+    excess = too_many_cases(
+        sum(len(batches_of(model)) or 1 for model in models)
+    ) or too_long_for_its_batches(models)
     expansion = expand_batches([] if excess else models)
     values = {**written, "models": expansion.entries} if models else written
 

@@ -19,6 +19,7 @@ from dnmetis_orch.base.fields import (
     shorthand,
     switchable,
 )
+from dnmetis_orch.cann.atc_flags import flag_text
 from dnmetis_orch.datasets.generated import FillChoice
 from dnmetis_orch.instrument import Instrument, Target
 from dnmetis_orch.measurements import split_scope
@@ -59,13 +60,8 @@ class Batch(Section):
 def _flag_values(flags: Any) -> Any:
     if not isinstance(flags, dict):
         return flags
-
-    def text(value: Any) -> Any:
-        if isinstance(value, list):
-            return ",".join(map(str, value))
-        return str(value).lower() if isinstance(value, bool) else value
-
-    return {str(flag).lstrip("-"): text(value) for flag, value in flags.items()}
+    named = {str(flag).lstrip("-"): value for flag, value in flags.items()}
+    return {flag: flag_text(flag, value) for flag, value in named.items()}
 
 
 def default_name(entry: dict[str, Any]) -> str:
@@ -85,7 +81,8 @@ class ModelKeys(Section):
             _flag_values, json_schema_input_type=dict[str, str | float | bool | list[Any]]
         ),
     ] = {}
-    """`atc`'s own flags, without the dashes. An ONNX model's free batch needs no `input_shape`."""
+    """`atc`'s own flags, without the dashes. A list gets the flag's own separator. An ONNX
+    model's free batch needs no `input_shape`."""
     batch: Annotated[
         list[Annotated[Batch, shorthand("size", int | Batch)]], one_or_more(int | list[int | Batch])
     ] = []

@@ -25,6 +25,8 @@ from dnmetis_orch.base.fields import (
     resolve,
     shorthand,
 )
+from dnmetis_orch.cann.soc import soc_name
+from dnmetis_orch.cann.versions import checked_specifier
 from dnmetis_orch.datasets.dataset import Dataset
 from dnmetis_orch.datasets.kinds import DATASETS
 from dnmetis_orch.scenario.models import BackendChoice, Model
@@ -34,16 +36,6 @@ def _distinct(values: list[Any]) -> list[Any]:
     if len(set(values)) != len(values):
         raise ValueError("an entry is listed twice; remove one")
     return values
-
-
-def _soc_name(name: str) -> str:
-    # The part after the number keeps its case, except that chips spell a lone letter in capitals.
-    if not name.lower().startswith("ascend"):
-        return name
-    rest = name[len("ascend") :].upper()
-    for word in ("Premium", "Pro", "Lite"):
-        rest = rest.replace(word.upper(), word)
-    return f"Ascend{rest}"
 
 
 def _lower_kind(value: Any) -> Any:
@@ -65,13 +57,17 @@ class ToolkitChoice(Section):
     version: (
         Annotated[str, BeforeValidator(lambda v: v, json_schema_input_type=str | float)] | None
     ) = None
-    """Such as `>=8.0,<9` or `8.1`, on the leading numbers of CANN's version."""
+    """Such as `>=8.0,<9`, `8.1` or `>=8.3.RC2`. `8.0.RC3` comes before `8.0.0`; both are `8.0`."""
     soc: Annotated[
-        list[Annotated[str, Field(pattern=r"^[\w.-]+$"), AfterValidator(_soc_name)]],
+        list[Annotated[str, Field(pattern=r"^[\w.-]+$"), AfterValidator(soc_name)]],
         AfterValidator(_distinct),
         one_or_more(str | list[str]),
     ] = []
     """Default: ask the device. Several give a case for each."""
+
+    python: FilePath | None = None
+    """The `python3` that `atc` compiles with, or `$DNMETIS_ATC_PYTHON`. Default: the first that
+    has what CANN needs."""
 
     is_rehearsal: ClassVar[bool] = False
 
@@ -88,16 +84,10 @@ class ToolkitChoice(Section):
     @field_validator("version")
     @classmethod
     def _specifier(cls, version: str | None) -> str | None:
-        from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-        if version is None:
-            return None
-        specifier = f"=={version.removesuffix('.*')}.*" if version[:1].isdigit() else version
-        try:
-            SpecifierSet(specifier)
-        except InvalidSpecifier:
-            raise ValueError('write only numbers and comparisons, like ">=8.0,<9"') from None
-        return specifier
+        is_bare = version and version[0].isdigit()
+        return version and checked_specifier(
+            f"=={version.removesuffix('.*')}.*" if is_bare else version
+        )
 
 
 class Rehearsal(ToolkitChoice):
@@ -108,12 +98,17 @@ class Rehearsal(ToolkitChoice):
 
 class Opp(Section):
     package: FilePath
-    """A runfile, a tar archive or a vendor directory. A glob must match exactly one."""
+    """A runfile, a wheel, a tar archive, or a folder of one or more vendors. A glob must match
+    exactly one, or else folders in one `vendors` folder."""
+    vendors: Annotated[list[str], Field(min_length=1), one_or_more(str | list[str])] | None = None
+    """Only these of its vendors. Default: all, in the package's own order."""
+    within: Annotated[str, Field(min_length=1)] | None = None
+    """Picks one of several trees of vendors, by a part of its path. Default: by the SoC."""
     priority: int = 0
     """Higher wins; ties go private first, then by list order."""
     scope: Annotated[Literal["private", "toolkit"], ANY_CASE] = "private"
     install_path: FilePath | None = None
-    """Private scope only: installs to `<install_path>/<vendor>`."""
+    """Private scope only: installs to `<install_path>/vendors/<vendor>`."""
     if_exists: Annotated[Literal["replace", "overlay", "keep"], ANY_CASE] = "replace"
     sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)] | None = (
         None

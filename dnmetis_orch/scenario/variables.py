@@ -7,7 +7,14 @@ from typing import Any
 
 from dnmetis_orch.base.errors import suggestion
 from dnmetis_orch.base.fields import BATCH
-from dnmetis_orch.scenario.document import MOST_DEPTH, KeyPath, Problem
+from dnmetis_orch.scenario.document import (
+    MOST_CHARACTERS,
+    MOST_DEPTH,
+    TOO_LONG,
+    KeyPath,
+    Problem,
+    Unreadable,
+)
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
 _MOST_CHARACTERS = 1 << 16
@@ -22,6 +29,7 @@ class Variables:
         self._declared = declared
         self._known = dict(overrides)
         self._pending: list[str] = []
+        self._written = 0
         self.used: set[str] = set()
         self.problems: list[Problem] = []
 
@@ -59,6 +67,9 @@ class Variables:
             value = BATCH if match[0] == BATCH else self._value(match[1])
             if (length := length + len(value)) > _MOST_CHARACTERS:
                 raise _Unresolved(f"longer than {_MOST_CHARACTERS:,} characters once expanded")
+            if (written := self._written + len(value)) > MOST_CHARACTERS:
+                raise Unreadable(1, TOO_LONG)
+            self._written = written
             return value
 
         return _REFERENCE.sub(replacement, text)

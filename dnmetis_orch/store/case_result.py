@@ -12,6 +12,7 @@ from dnmetis_orch.results import (
     MOST_FILES_LISTED,
     CaseResult,
     Comparison,
+    Conversion,
     Tally,
     TargetResult,
     worst,
@@ -87,6 +88,16 @@ def _figures(measured: Measured, baseline: Baseline) -> dict[str, Any]:
     }
 
 
+def _conversion(run: CaseRun) -> Conversion | None:
+    """With the operators that concern it. The report as a whole lists the rest."""
+    if not (run.artifact and (conversion := run.artifact.conversion)):
+        return None
+    own = {*(run.artifact.op_types or ()), *run.case.subject.expect_operators}
+    return conversion.model_copy(
+        update={"operators": [o for o in conversion.operators if o.op_type in own]}
+    )
+
+
 def case_result(run: CaseRun, verdicts: list[TargetResult], baseline: Baseline) -> CaseResult:
     case, artifact, measured = run.case, run.artifact, run.measured
     if artifact and case.backend.is_acl:
@@ -108,7 +119,7 @@ def case_result(run: CaseRun, verdicts: list[TargetResult], baseline: Baseline) 
         error=None if has_ended else run.reason,
         inconclusive=doubts,
         targets=verdicts,
-        conversion=artifact.conversion if artifact else None,
+        conversion=_conversion(run),
         converted=bool(artifact and artifact.converted),
         seconds=run.seconds,
         notes=notes,

@@ -71,6 +71,7 @@ class OrtModel:
             raise RunError(
                 f"ONNX Runtime cannot load the model: {str(error).rstrip('. ')}{hint}"
             ) from None
+        self._session.disable_fallback()  # before 1.23, enable_fallback has no effect
         if lost := providers.keys() - set(self._session.get_providers()):
             raise RunError(
                 f"{', '.join(sorted(lost))} did not start, so the model would run on the CPU"

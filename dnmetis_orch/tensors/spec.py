@@ -110,3 +110,9 @@ def by_input(keys: list[str], specs: list[TensorSpec]) -> list[str]:
     if len(positions) != len(keys):
         raise InputError(f"one input is named twice, among {', '.join(keys)}")
     return [positions[position] for position in range(len(specs))]
+
+
+def dims_differ(first: list[int], second: list[int]) -> bool:
+    """A negative dim may be any."""
+    pairs = zip(first, second, strict=False)
+    return len(first) != len(second) or any(a != b and min(a, b) >= 0 for a, b in pairs)

@@ -41,6 +41,8 @@ constexpr int kRunsOnDevice = 0, kRunsOnHost = 1;
 constexpr int kDdr = 0, kHbm = 1;
 constexpr int kFormatNd = 2;
 constexpr int kNoAipp = 0, kStaticAipp = 1, kDynamicAipp = 2;
+constexpr int kSaturation = 0, kInfNan = 1;
+constexpr size_t kAippSettingsBytes = 176;  // at the start of an aclAippInfo
 constexpr uint32_t kSyncEvent = 0x1;
 constexpr size_t kAllInputs = static_cast<size_t>(-1);
 constexpr char kGearInput[] = "ascend_mbatch_shape_data";
@@ -77,6 +79,7 @@ constexpr DataType kDataTypes[] = {
   X(aclError, aclrtCreateContext, (aclrtContext*, int32_t)) \
   X(aclError, aclrtDestroyContext, (aclrtContext)) \
   X(aclError, aclrtSetCurrentContext, (aclrtContext)) \
+  X(aclError, aclrtGetCurrentContext, (aclrtContext*)) \
   X(aclError, aclrtCreateStream, (aclrtStream*)) \
   X(aclError, aclrtDestroyStream, (aclrtStream)) \
   X(aclError, aclrtSynchronizeStream, (aclrtStream)) \
@@ -135,6 +138,7 @@ constexpr DataType kDataTypes[] = {
 // Older releases lack these.
 #define ACL_OPTIONAL_CALLS(X) \
   X(const char*, aclGetRecentErrMsg, ()) \
+  X(aclError, aclrtSetDeviceSatMode, (int)) \
   X(aclError, aclrtCreateEventExWithFlag, (aclrtEvent*, uint32_t)) \
   X(aclError, aclmdlSetDatasetTensorDesc, (aclmdlDataset*, aclTensorDesc*, size_t)) \
   X(aclTensorDesc*, aclmdlGetDatasetTensorDesc, (const aclmdlDataset*, size_t))
@@ -142,6 +146,7 @@ constexpr DataType kDataTypes[] = {
 // Only the probe calls these, through ctypes.
 #define ACL_PROBE_CALLS(X) \
   X(aclError, aclrtGetDeviceCount, (uint32_t*)) \
+  X(aclError, aclrtGetPhyDevIdByUserDevId, (int32_t, int32_t*)) \
   X(const char*, aclrtGetSocName, ())
 
 #define ACL_DECLARE(result, name, parameters) \

@@ -7,6 +7,9 @@ namespace {
 
 template <class Step>
 const char* guarded(Step step) noexcept {
+  struct Leaving {
+    ~Leaving() { acl::restore_callers_context(); }
+  } leaving;
   try {
     step();
     return nullptr;

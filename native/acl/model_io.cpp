@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
 
 namespace acl {
 namespace {
@@ -37,6 +38,10 @@ void read_static_aipp(const Caller& acl, uint32_t model, aclmdlDesc* desc, Port&
   port.image_format = info->inputFormat == kRgb888   ? "rgb"
                       : info->inputFormat == kYuv400 ? "gray"
                                                      : "other";
+  const auto* bytes = reinterpret_cast<const unsigned char*>(info.get());
+  for (size_t i = 0; i < kAippSettingsBytes; ++i) {
+    port.aipp_settings += {"0123456789abcdef"[bytes[i] / 16], "0123456789abcdef"[bytes[i] % 16]};
+  }
   aclmdlIODims dims{};
   ACL_CHECK(acl, aclmdlGetInputDimsV2, desc, port.index, &dims);
   port.declared = to_shape(dims);
@@ -57,6 +62,7 @@ Port read_input(const Caller& acl, uint32_t model, aclmdlDesc* desc, size_t inde
                       ACL_VALUE(acl, aclmdlGetInputDataType, desc, index), name),
             to_shape(dims),
             ACL_VALUE(acl, aclmdlGetInputSizeByIndex, desc, index),
+            "",
             ""};
   if (aipp == kStaticAipp) read_static_aipp(acl, model, desc, port);
   return port;
@@ -72,6 +78,7 @@ Port read_output(const Caller& acl, aclmdlDesc* desc, size_t index) {
                     ACL_VALUE(acl, aclmdlGetOutputDataType, desc, index), name),
           to_shape(dims),
           ACL_VALUE(acl, aclmdlGetOutputSizeByIndex, desc, index),
+          "",
           ""};
 }
 
@@ -97,9 +104,26 @@ ShapeKind read_gears(const Caller& acl, aclmdlDesc* desc, std::vector<Dims>& gea
   return ShapeKind::kDimsGears;
 }
 
+// The model's own order, where the names are not known or not the inputs'.
+std::vector<size_t> positions_of(const std::vector<std::string>& names,
+                                 const std::vector<Port>& inputs) {
+  std::vector<size_t> positions;
+  for (const std::string& name : names) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i].name == name) positions.push_back(i);
+    }
+  }
+  if (names.empty() || positions.size() != names.size()) {
+    positions.resize(inputs.size());
+    std::iota(positions.begin(), positions.end(), 0);
+  }
+  return positions;
+}
+
 }  // namespace
 
-ModelIo::ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc) {
+ModelIo::ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc,
+                 const std::vector<std::string>& gear_names) {
   const size_t input_count = ACL_VALUE(acl, aclmdlGetNumInputs, desc);
   for (size_t i = 0; i < input_count; ++i) {
     const std::string name = ACL_OBJECT(acl, aclmdlGetInputNameByIndex, desc, i);
@@ -113,6 +137,8 @@ ModelIo::ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc) {
     }
   }
   if (inputs.empty()) acl.fail("aclmdlGetNumInputs", "found no input");
+  gear_order =
+      positions_of(kind == ShapeKind::kDimsGears ? gear_names : std::vector<std::string>{}, inputs);
   const size_t output_count = ACL_VALUE(acl, aclmdlGetNumOutputs, desc);
   if (output_count == 0) acl.fail("aclmdlGetNumOutputs", "found no output");
   for (size_t i = 0; i < output_count; ++i) outputs.push_back(read_output(acl, desc, i));
@@ -139,7 +165,7 @@ ModelIo::ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc) {
 
 Dims ModelIo::gear_for(const dnm_shape* shapes) const {
   Dims gear;
-  for (size_t i = 0; i < inputs.size(); ++i) {
+  for (size_t i : gear_order) {
     if (kind == ShapeKind::kDimsGears) {
       gear.insert(gear.end(), shapes[i].dims, shapes[i].dims + shapes[i].rank);
       continue;

@@ -15,14 +15,16 @@ struct Port {
   size_t index;  // in ACL's list, which may hold the gear input too
   DataType type;
   dnm_shape declared;
-  size_t reported_bytes;     // of the largest gear; can be 0 with shape ranges
-  std::string image_format;  // set where static AIPP takes raw image bytes
+  size_t reported_bytes;      // of the largest gear; can be 0 with shape ranges
+  std::string image_format;   // set where static AIPP takes raw image bytes
+  std::string aipp_settings;  // in hexadecimal
 };
 
 enum class ShapeKind { kStatic, kBatchGears, kImageGears, kDimsGears, kRange };
 
 struct ModelIo {
-  ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc);
+  ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc,
+          const std::vector<std::string>& gear_names);
 
   // The setter's arguments for these input shapes; throws, listing the gears, if there is none.
   Dims gear_for(const dnm_shape* shapes) const;
@@ -31,6 +33,7 @@ struct ModelIo {
   std::vector<Port> inputs, outputs;
   ShapeKind kind = ShapeKind::kStatic;
   std::vector<Dims> gears;
+  std::vector<size_t> gear_order;  // the inputs whose dims make up a dims gear
   size_t gear_input = 0, gear_input_bytes = 0;
   bool outputs_vary = false;  // their shapes are known only after each execute
 };

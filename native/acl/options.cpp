@@ -42,6 +42,11 @@ Options::Options(const dnm_config& config) {
       acl_json = value;
     } else if (key == "malloc_policy") {
       malloc_policy = parse_policy(value);
+    } else if (key == "saturation") {
+      saturation = value == "true";
+    } else if (key == "gear_order") {
+      std::istringstream lines(value);
+      for (std::string name; std::getline(lines, name);) gear_order.push_back(name);
     } else if (key == "output_bytes") {
       output_bytes = parse_sizes(value);
     } else {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct Options {
   std::string acl_json;
   bool shares_threads = false;  // with other code, which may change their current context
   int malloc_policy = 0;
+  std::optional<bool> saturation;
+  std::vector<std::string> gear_order;  // input names, as a dims gear lists them
   std::vector<size_t> output_bytes{size_t{16} << 20};
 };
 

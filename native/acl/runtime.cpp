@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <utility>
 
 namespace acl {
 namespace {
@@ -15,7 +16,30 @@ struct Runtime {
   std::set<int32_t> devices;  // kept set between models: the first set takes seconds
 } runtime;
 
+thread_local aclrtContext callers_context = nullptr;
+
+void forget_error(const Library& library) {
+  if (library.aclGetRecentErrMsg) library.aclGetRecentErrMsg();
+}
+
 }  // namespace
+
+bool note_callers_context(const Caller& acl, aclrtContext ours) {
+  aclrtContext current = nullptr;
+  if (ACL_VALUE(acl, aclrtGetCurrentContext, &current) != 0) {  // the thread has none
+    forget_error(acl.library);
+    return false;
+  }
+  if (current != ours && callers_context == nullptr) callers_context = current;
+  return current == ours;
+}
+
+void restore_callers_context() noexcept {
+  const aclrtContext context = std::exchange(callers_context, nullptr);
+  if (context && runtime.library->aclrtSetCurrentContext(context) != 0) {
+    forget_error(*runtime.library);  // it was destroyed meanwhile, so there is nothing to give back
+  }
+}
 
 const Library& start_runtime(const Options& options, int32_t device, char* activity) {
   const std::lock_guard lock(runtime.mutex);
@@ -37,6 +61,7 @@ const Library& start_runtime(const Options& options, int32_t device, char* activ
     throw std::runtime_error(
         "AscendCL is already running with another toolkit or acl.json; use a new process");
   }
+  if (options.shares_threads) note_callers_context(acl, nullptr);
   if (runtime.devices.count(device) == 0) {
     ACL_CHECK(acl, aclrtSetDevice, device);
     runtime.devices.insert(device);

@@ -9,6 +9,12 @@ namespace acl {
 const Library& start_runtime(const Options& options, int32_t device, char* activity);
 void stop_runtime(char* activity);
 
+// Other code on this thread, such as torch_npu, does not bind its context again. So it is noted
+// before ours takes its place, and restored as each call into the backend returns.
+// Returns whether `ours` is current already.
+bool note_callers_context(const Caller& acl, aclrtContext ours);
+void restore_callers_context() noexcept;
+
 // Runs every step of a teardown, whichever fail, and then throws the first failure.
 class Teardown {
  public:

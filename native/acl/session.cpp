@@ -33,6 +33,7 @@ void dnm_session::open(const dnm_config& config) {
   ACL_CHECK(acl_, aclrtCreateContext, &context, config.device);
   context_ = context;
   bound_serial = serial_;
+  if (options_.saturation) set_saturation(*options_.saturation);
   int run_mode = kRunsOnHost;
   ACL_CHECK(acl_, aclrtGetRunMode, &run_mode);
   if (run_mode == kRunsOnDevice) to_device_ = to_host_ = kDeviceToDevice;
@@ -46,7 +47,7 @@ void dnm_session::open(const dnm_config& config) {
 
   desc_ = ACL_OBJECT(acl_, aclmdlCreateDesc);
   ACL_CHECK(acl_, aclmdlGetDesc, desc_, id);
-  io_.emplace(acl_, id, desc_);
+  io_.emplace(acl_, id, desc_, options_.gear_order);
   publish_tensors();
 
   // A copy out cannot be queued before its size is known.
@@ -92,9 +93,18 @@ void dnm_session::close() {
 }
 
 void dnm_session::bind_thread() {
-  if (bound_serial == serial_ && !options_.shares_threads) return;
+  if (options_.shares_threads ? note_callers_context(acl_, context_) : bound_serial == serial_)
+    return;
   ACL_CHECK(acl_, aclrtSetCurrentContext, context_);
   bound_serial = serial_;
+}
+
+// Before the model is loaded, since a stream keeps the mode that it was made under.
+void dnm_session::set_saturation(bool saturates) {
+  // A chip or a release without the choice always saturates.
+  if (saturates && acl_.library.aclrtSetDeviceSatMode == nullptr) return;
+  const aclError code = ACL_VALUE(acl_, aclrtSetDeviceSatMode, saturates ? kSaturation : kInfNan);
+  acl_.succeeded("aclrtSetDeviceSatMode", code, {saturates ? kFeatureNotSupported : 0});
 }
 
 std::optional<size_t> dnm_session::free_device_memory() {
@@ -117,6 +127,7 @@ void dnm_session::publish_tensors() {
     }
     if (!port.image_format.empty()) {
       properties_["image_format:" + std::to_string(inputs_.size())] = port.image_format;
+      properties_["aipp:" + std::to_string(inputs_.size())] = port.aipp_settings;
     }
     inputs_.push_back({port.name.c_str(), port.type.name, {}, 0});
     set_shape(inputs_.back(), port.declared, port);

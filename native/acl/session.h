@@ -36,6 +36,7 @@ struct dnm_session {
   };
 
   void bind_thread();
+  void set_saturation(bool saturates);
   std::optional<size_t> free_device_memory();
   void publish_tensors();
   void create_slot(Slot& slot);

@@ -92,9 +92,20 @@ void echo(const Program& program, std::vector<EngineTensor>& tensors) {
   }
 }
 
-void compute(const Program& program, int64_t engine_handle, Operands& operands) {
+// Only at the outputs: an infinity becomes the largest float16 of its sign.
+void saturate(const Program& program, Operands& operands) {
+  for (size_t i = 0; i < program.outputs.size(); ++i) {
+    if (std::strcmp(program.outputs[i].type.name, "float16") != 0) continue;
+    const EngineTensor& output = operands.tensors[program.data_inputs() + i];
+    auto* values = reinterpret_cast<uint16_t*>(output.data);
+    for (size_t at = 0; at < output.bytes / 2; ++at) values[at] -= (values[at] & 0x7FFF) == 0x7C00;
+  }
+}
+
+void compute(const Program& program, int64_t engine_handle, bool saturates, Operands& operands) {
   if (program.synthetic) return echo(program, operands.tensors);
   unlocked([&] { engine_run(engine_handle, operands.tensors); });
+  if (saturates) saturate(program, operands);
 }
 
 void publish_shapes(const Program& program, const Operands& operands, aclmdlDataset& out) {
@@ -123,7 +134,7 @@ aclError aclmdlExecute(uint32_t id, const aclmdlDataset* in, aclmdlDataset* out)
     const int64_t duration = draw_duration_ns(model);
     int64_t& free_at = machine().devices[model.context->device].compute_free_at_ns;
     const int64_t end = duration ? free_at = std::max(now_ns(), free_at) + duration : 0;
-    compute(*model.program, model.engine_handle, operands);
+    compute(*model.program, model.engine_handle, model.saturates, operands);
     publish_shapes(*model.program, operands, *out);
     if (duration > 0) wait_until(end);
   });
@@ -142,16 +153,17 @@ aclError aclmdlExecuteAsync(uint32_t id, const aclmdlDataset* in, aclmdlDataset*
     Operands operands;
     gather(model, *inputs, *outputs, operands);
     const int64_t duration = draw_duration_ns(model);
-    const int64_t start = enqueue(
-        *stream, m.devices[model.context->device].compute_free_at_ns, duration,
-        [operands, outputs, program = model.program, engine = model.engine_handle]() mutable {
-          // The pseudo-call lets a test inject a fault that only a synchronize reports.
-          static const CallSite kernel("kernel");
-          std::optional<Failure> fault;
-          if (admit(kernel, fault)) compute(*program, engine, operands);
-          if (fault) throw *fault;
-          publish_shapes(*program, operands, *outputs);
-        });
+    const int64_t start =
+        enqueue(*stream, m.devices[model.context->device].compute_free_at_ns, duration,
+                [operands, outputs, program = model.program, engine = model.engine_handle,
+                 saturates = model.saturates]() mutable {
+                  // The pseudo-call lets a test inject a fault that only a synchronize reports.
+                  static const CallSite kernel("kernel");
+                  std::optional<Failure> fault;
+                  if (admit(kernel, fault)) compute(*program, engine, saturates, operands);
+                  if (fault) throw *fault;
+                  publish_shapes(*program, operands, *outputs);
+                });
     inputs->last_queued = outputs->last_queued = model.last_queued = {stream, stream->queued, 0};
     if (m.async_first_ns == 0) m.async_first_ns = start;
     m.async_last_ns = start + duration;

@@ -76,12 +76,13 @@ struct Model {
   int64_t engine_handle = -1;
   enum { kUnused, kSync, kAsync } mode = kUnused;
   size_t gear = 0;
-  bool executing = false, executed = false;
+  bool executing = false, executed = false, saturates = false;
   Marker last_queued;
 };
 
 struct Device {
   int references = 0;
+  bool saturates = false;
   Context default_context{};
   int64_t compute_free_at_ns = 0, copy_free_at_ns[2] = {};
 };

@@ -33,8 +33,8 @@ void fill(aclmdlIODims* result, const Dims& dims) {
 // A gear as its setter takes it: all dims for dims gears, else the first input's free ones.
 Dims setter_values(const Program& program, const Gear& gear) {
   Dims values;
-  for (size_t i = 0; i < gear.inputs.size(); ++i) {
-    for (size_t axis = 0; axis < gear.inputs[i].size(); ++axis) {
+  for (size_t i : program.order) {
+    for (size_t axis = 0; axis < gear.inputs.at(i).size(); ++axis) {
       if (program.shapes == "dims" || program.inputs[i].dims[axis] < 0) {
         values.push_back(gear.inputs[i][axis]);
       }
@@ -87,6 +87,11 @@ aclError aclmdlLoadFromFile(const char* path, uint32_t* id) {
     model.context = require_context();
     model.program = std::make_shared<Program>(Program::read(path));
     const Program& program = *model.program;
+    const std::string made_for = family_of(program.soc), chip = family_of(m.soc);
+    if (!made_for.empty() && !chip.empty() && made_for != chip) {
+      throw Failure{kGeFailure, "the model is for " + program.soc + ", and the device is " + m.soc};
+    }
+    model.saturates = m.devices[model.context->device].saturates;
     if (!program.synthetic) unlocked([&] { model.engine_handle = engine_load(path); });
     model.gear = program.gears.empty() ? 0 : program.gears.size() - 1;
     add_faults(program.faults);
@@ -242,6 +247,9 @@ aclError aclmdlGetFirstAippInfo(uint32_t id, size_t i, aclAippInfo* info) {
     const Tensor& tensor = at(find_model(id).program->inputs, i);
     if (tensor.aipp_type != acl::kStaticAipp) throw Failure{acl::kNoAippInfo, "no AIPP here"};
     std::memset(info, 0, sizeof *info);
+    std::copy_n(tensor.aipp_settings.begin(),
+                std::min(tensor.aipp_settings.size(), acl::kAippSettingsBytes),
+                reinterpret_cast<unsigned char*>(info));
     info->inputFormat = tensor.aipp_format;
   });
 }

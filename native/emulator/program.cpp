@@ -90,6 +90,11 @@ Program Program::read(const std::string& path) {
     if (word == "input") program.inputs.push_back(read_tensor(line));
     if (word == "output") program.outputs.push_back(read_tensor(line));
     if (word == "shapes") line >> program.shapes;
+    if (word == "soc") line >> program.soc;
+    for (size_t input = 0; word == "order" && line >> input;) program.order.push_back(input);
+    for (int byte = 0; word == "aipp" && !program.inputs.empty() && line >> byte;) {
+      program.inputs.back().aipp_settings.push_back(static_cast<unsigned char>(byte));
+    }
     if (word == "faults") line >> program.faults;
     if (word == "synthetic") program.synthetic = true;
     if (word == "timing") read_timing(line, program.timing);
@@ -99,10 +104,24 @@ Program Program::read(const std::string& path) {
       for (size_t i = 0; i < program.outputs.size(); ++i) gear.outputs.push_back(read_dims(line));
     }
   }
+  for (size_t i = 0, given = program.order.size(); given == 0 && i < program.inputs.size(); ++i)
+    program.order.push_back(i);
   if (!program.gears.empty()) {
     program.inputs.push_back({acl::kGearInput, {9, "int64", 8}, 8, acl::kNoAipp, 0, {1}});
   }
   return program;
+}
+
+std::string family_of(const std::string& soc) {
+  if (soc == "Ascend910B") return "910";  // unlike Ascend910B1
+  const char* const families[][2] = {{"Ascend310P", "310P"},   {"Ascend310B", "310B"},
+                                     {"Ascend310", "310"},     {"Ascend910B", "910B"},
+                                     {"Ascend910_93", "910B"}, {"Ascend910_", ""},
+                                     {"Ascend910", "910"}};
+  for (const auto& [start, family] : families) {
+    if (soc.rfind(start, 0) == 0) return family;
+  }
+  return "";
 }
 
 size_t byte_size(const Dims& dims, const acl::DataType& type) {

@@ -16,6 +16,7 @@ struct Tensor {
   size_t bytes;
   int aipp_type, aipp_format;
   Dims dims;
+  std::vector<unsigned char> aipp_settings = {};
 };
 
 struct Gear {
@@ -31,7 +32,8 @@ struct Program {
   static Program read(const std::string& path);
 
   std::string shapes = "static";  // static, batch, image, dims or range
-  std::string faults;
+  std::string faults, soc;
+  std::vector<size_t> order;  // the inputs, as --input_shape named them
   size_t file_size = 0;
   bool synthetic = false;
   std::vector<Tensor> inputs, outputs;  // inputs end with the gear input, where there is one
@@ -42,5 +44,7 @@ struct Program {
 };
 
 size_t byte_size(const Dims& dims, const acl::DataType& type);  // 0 if a dim is free
+// Chips of one family run each other's models. Empty for an unknown one.
+std::string family_of(const std::string& soc);
 
 }  // namespace emu

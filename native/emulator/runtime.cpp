@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <numeric>
 #include <sstream>
 #include <utility>
 
@@ -14,19 +15,35 @@ namespace {
 
 bool forked = false;
 
-uint32_t visible_devices() {
+// The host's own numbers of the cards that a container was given, or else of them all.
+std::vector<int> mounted_cards() {
+  std::vector<int> cards;
+  if (const char* mounted = std::getenv("ASCEND_VISIBLE_DEVICES")) {
+    std::istringstream list(mounted);
+    for (int card = 0; list >> card; list.get()) cards.push_back(card);
+    std::sort(cards.begin(), cards.end());
+  }
   const char* fitted = std::getenv("DNMETIS_EMULATOR_DEVICES");
-  const int physical = fitted ? std::atoi(fitted) : 8;
+  if (cards.empty() || fitted) {
+    cards.resize(std::max(fitted ? std::atoi(fitted) : 8, 0));
+    std::iota(cards.begin(), cards.end(), 0);
+  }
+  return cards;
+}
+
+std::vector<int> visible_cards() {
+  const std::vector<int> mounted = mounted_cards();
   const char* visible = std::getenv("ASCEND_RT_VISIBLE_DEVICES");
-  if (visible == nullptr) return physical;
+  if (visible == nullptr) return mounted;
   std::istringstream list(visible);
-  uint32_t count = 0;
-  for (int previous = -1, id = 0; list >> std::noskipws >> id && id < physical; previous = id) {
+  std::vector<int> cards;
+  const int count = static_cast<int>(mounted.size());
+  for (int previous = -1, id = 0; list >> std::noskipws >> id && id < count; previous = id) {
     if (id <= previous) throw Failure{kRtInvalid, "EE2002 ASCEND_RT_VISIBLE_DEVICES must ascend"};
-    ++count;
+    cards.push_back(mounted[id]);
     if (list.get() != ',') break;
   }
-  return count;
+  return cards;
 }
 
 void require_initialized() {
@@ -36,7 +53,7 @@ void require_initialized() {
 
 Device& find_device(int32_t id) {
   require_initialized();
-  if (id < 0 || static_cast<uint32_t>(id) >= visible_devices()) {
+  if (id < 0 || static_cast<size_t>(id) >= visible_cards().size()) {
     throw Failure{kInvalidDevice, "no device " + std::to_string(id)};
   }
   Device& device = machine().devices[id];
@@ -92,7 +109,7 @@ const char* aclrtGetSocName() {
 
 aclError aclrtGetDeviceCount(uint32_t* count) {
   return enter(__func__, [&] {
-    *count = visible_devices();
+    *count = static_cast<uint32_t>(visible_cards().size());
     if (*count == 0) throw Failure{kNoDevice, "no device is visible"};
   });
 }
@@ -147,5 +164,29 @@ aclError aclrtSetCurrentContext(aclrtContext context) {
   return enter(__func__, [&] {
     if (!is_alive(static_cast<Context*>(context))) violation(kNoContext, "unknown context");
     current_context = static_cast<Context*>(context);
+  });
+}
+
+aclError aclrtGetCurrentContext(aclrtContext* context) {
+  return enter(__func__, [&] {
+    if (!is_alive(current_context)) throw Failure{kNoContext, "this thread has no current context"};
+    *context = current_context;
+  });
+}
+
+aclError aclrtGetPhyDevIdByUserDevId(int32_t id, int32_t* card) {
+  return enter(__func__, [&] {
+    find_device(id);
+    *card = visible_cards()[id];
+  });
+}
+
+aclError aclrtSetDeviceSatMode(int mode) {
+  return enter(__func__, [&] {
+    Device& device = machine().devices[require_context()->device];
+    if (family_of(machine().soc) != "910B" && machine().soc.rfind("Ascend950", 0) != 0) {
+      throw Failure{acl::kFeatureNotSupported, "this chip has no choice of overflow mode"};
+    }
+    device.saturates = mode == acl::kSaturation;
   });
 }

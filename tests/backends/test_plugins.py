@@ -72,7 +72,7 @@ def test_the_guides_backend_builds_conforms_and_runs(project):
         (
             "delete session;",
             "__builtin_trap();",
-            "FAILED  writes every output: the process was killed",
+            "FAILED  writes every output: the process crashed",
         ),
     ],
 )

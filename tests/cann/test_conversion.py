@@ -1,5 +1,4 @@
 import shutil
-import sys
 
 import numpy as np
 import onnx
@@ -8,35 +7,10 @@ import pytest
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.locks import Lock
 
-from support.models import SCALED, make_om, make_onnx, saved, tensors
+from support.conversion import convert
+from support.models import SCALED, make_onnx, saved, tensors
 from support.packages import HOST, make_toolkit, make_vendor, times
 from support.project import write_files
-
-
-@pytest.fixture
-def fake_atc(project, own_cache):
-    """A toolkit whose atc is a script. By default it notes how it was called, and gives an .om."""
-    home, om = make_toolkit(project / "cann"), make_om(project / "ready/m")
-
-    def install(script=f'cp "{om}" model.om'):
-        log = (
-            f'{{ printf "%s\\n" "$@"; echo "files=$(ls -A)"; echo "PATH=$PATH"; }} > '
-            f'"{project.root}/called"'
-        )
-        (home / "bin/atc").write_text(f"#!/bin/sh\n{log}\n{script}\n")
-        return home
-
-    install.om = om
-    return install
-
-
-def convert(project, home, soc="Ascend310P3", opps=(), **model):
-    project.write(
-        toolkit={"path": home, "soc": soc},
-        opps=opps,
-        models=[{"name": "m", "path": "m.onnx", **model}],
-    )
-    return project.apply(convert_only=True).cases[0]
 
 
 def test_the_key_covers_everything_that_atc_reads(project, fake_atc):
@@ -86,10 +60,7 @@ def test_the_key_covers_everything_that_atc_reads(project, fake_atc):
         ("m.pb", ["--framework=3"]),
     ],
 )
-def test_other_frameworks_get_their_flags_and_an_empty_folder(
-    project, fake_atc, name, flags, monkeypatch
-):
-    monkeypatch.setenv("PATH", f"{sys.prefix}/bin:/usr/bin:/bin")
+def test_other_frameworks_get_their_flags_and_an_empty_folder(project, fake_atc, name, flags):
     write_files(project.root, {name: "x", "m.caffemodel": "w"})
     assert (
         convert(project, fake_atc(), path=name, atc={"input_shape": "a:1;b $(c):2"}).status
@@ -101,7 +72,6 @@ def test_other_frameworks_get_their_flags_and_an_empty_folder(
         "--input_shape=a:1;b $(c):2",
         "files=",
     } <= set(called)
-    assert called[-1].endswith(f"/usr/bin:/bin:{sys.prefix}/bin")
 
 
 @pytest.mark.parametrize(
@@ -111,7 +81,7 @@ def test_other_frameworks_get_their_flags_and_an_empty_folder(
             "echo 'ATC run failed'; echo 'EZ3003: no kernel'; exit 255",
             "EZ3003: no kernel\nusual cause: an operator has no",
         ),
-        ("cp '{om}' model.om; kill -SEGV $$", "was killed by SIGSEGV"),
+        ("cp '{om}' model.om; kill -SEGV $$", "crashed, killed by SIGSEGV"),
         ("echo 'ATC run success'", "reported success but wrote 0 .om files"),
         ("head -c 300 '{om}' > model.om", "wrote a damaged file"),
         ("sleep 60", "ran past convert_timeout"),
@@ -165,7 +135,7 @@ def test_input_shapes_are_supplied_or_checked_before_any_change(project):
     assert project.case(model, batch=4).batch == 4
     for options, expected in [
         ({"atc": {"input_shape": "X:1,3"}}, 'no input "X", .* did you mean "x"'),
-        ({"atc": {"input_shape": "x:1,3"}, "batch": 4}, "batch is 4, but atc.input_shape gives 1"),
+        ({"atc": {"input_shape": "x:1,3"}, "batch": 4}, "gives a batch of 1, but batch is 4"),
     ]:
         with pytest.raises(InputError, match=expected):
             project.case(model, **options)

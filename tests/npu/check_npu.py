@@ -12,6 +12,7 @@ from ctypes import byref, c_size_t, c_uint32, c_void_p
 from importlib.util import find_spec
 
 import numpy as np
+import onnx
 import pytest
 
 from dnmetis_orch.cann.om import read_om
@@ -170,6 +171,17 @@ ASSUMPTIONS = {
     "an Ex event can be recorded again": (record_twice, [(0, 0, 0)] * 2),
     "some kind of memory is reported": (memory_is_reported, True),
     "reading the error text clears it": (error_text_is_cleared, (True, None)),
+    "a thread can ask for its context": (
+        lambda a: (
+            bool(a.new("aclrtGetCurrentContext")),
+            on_another_thread(lambda: a.aclrtGetCurrentContext(byref(c_void_p()))),
+        ),
+        (True, 107002),
+    ),
+    "saturation can be asked for, or is the only mode": (
+        lambda a: a.aclrtSetDeviceSatMode(0) in (0, 207000),
+        True,
+    ),
     "an output's name ends with its ONNX name": (
         lambda a: text(a, "aclmdlGetOutputNameByIndex", described(a), c_size_t(0)).split(b":")[-1],
         b"y",
@@ -253,10 +265,77 @@ def test_static_aipp_takes_raw_pixels(project):
     assert case.error is None
 
 
+def test_a_reference_gets_what_aipp_makes(project):
+    (project / "crop.cfg").write_text(
+        "aipp_op { aipp_mode: static input_format: RGB888_U8 src_image_size_w: 32 "
+        "src_image_size_h: 24 crop: true load_start_pos_w: 2 rbuv_swap_switch: true "
+        "mean_chn_0: 100 var_reci_chn_1: 0.5 }"
+    )
+    flags = {"input_shape": "x:1,3,16,16", "insert_op_conf": "crop.cfg"}
+    case = project.case(
+        "m.onnx", atc=flags, reference={"model": "m.onnx"}, scenario={"toolkit": TOOLKIT.home}
+    )
+    assert case.status == "passed", case.error or case.targets
+
+
+def test_gears_are_in_the_order_of_input_shape(project):
+    graph = "g (float[1,n] a, float[1,m] b) => (float[1,k] y) { y = Concat <axis = 1> (a, b) }"
+    path = make_onnx(project / "two.onnx", graph, opset=13)
+    flags = {"input_shape": "b:1,-1;a:1,-1", "dynamic_dims": "2,3;4,5", "input_format": "ND"}
+    shapes = {"a": [1, 3], "b": [1, 2]}
+    case = project.case(
+        path,
+        atc=flags,
+        shapes=shapes,
+        reference={"model": path},
+        scenario={"toolkit": TOOLKIT.home},
+    )
+    assert case.status == "passed", case.error or case.targets
+
+
+def test_doctor_finds_a_first_run_possible(project):
+    done = project.cli("doctor", "--toolkit", TOOLKIT.home, timeout=900)
+    assert "ok      a first run" in done.stdout, done.stdout
+
+
+LOAD_OP_API = """
+import ctypes, glob, os
+for root in os.environ["ASCEND_CUSTOM_OPP_PATH"].split(":"):
+    for library in glob.glob(glob.escape(root) + "/op_api/lib/*.so"):
+        ctypes.CDLL(library, os.RTLD_LAZY)
+"""
+
+
+@pytest.mark.skipif(not os.environ.get("PACKAGE"), reason="needs make test-npu PACKAGE=...")
+def test_a_real_package(project):
+    """With MODEL, an ONNX model of fixed shapes, its operators must come from the package."""
+    package, model = (
+        os.environ.get(name) and os.path.abspath(os.environ[name]) for name in ("PACKAGE", "MODEL")
+    )
+    done = project.cli("inspect", "--check", package)
+    assert done.returncode == 0, done.stdout
+    scenario = {"toolkit": TOOLKIT.home, "opps": [{"package": package}]}
+    case = project.case(
+        "m.onnx", atc=KINDS["static"][0], reference={"model": "m.onnx"}, scenario=scenario
+    )
+    assert case.status == "passed", case.error or case.targets
+    first = {each["op_type"]: each["vendor"] for each in project.report()["operators"]}
+    assert first, project.report()["notes"]
+    if not TOOLKIT.emulated:  # it has nothing for a vendor's library to link to
+        done = project.cli("exec", project.file, "--", sys.executable, "-c", LOAD_OP_API)
+        assert done.returncode == 0, done.stderr
+    if model:
+        used = {node.op_type for node in onnx.load(model).graph.node} & first.keys()
+        assert used, f"{model} holds none of {sorted(first)}"
+        expected = {op_type: first[op_type] for op_type in used}
+        case = project.case(model, expect_operators=expected, scenario=scenario)
+        assert case.status == "passed", case.error or case.targets
+
+
 def test_visible_devices_are_renumbered(project, monkeypatch):
     first = os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "0").split(",")[0]
     monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", first)
-    assert "devices: 1 x " in project.cli("doctor", "--toolkit", TOOLKIT.home).stdout
+    assert "devices: 1 x " in project.cli("doctor", "--quick", "--toolkit", TOOLKIT.home).stdout
 
 
 def test_the_acl_backend_conforms(project):

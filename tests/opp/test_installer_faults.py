@@ -127,7 +127,7 @@ def sourced(*scripts, **inherited):
 def test_install_path_is_absolute_and_stays_text(project, acme, folder):
     """Faults 10 and 11."""
     project.write(opps=[{"package": acme, "install_path": folder}]).apply()
-    root = project.root / folder / "acme"
+    root = project.root / folder / "vendors/acme"
     for script in (root / "bin/set_env.bash", project.state / "set_env.bash"):
         assert sourced(script)["ASCEND_CUSTOM_OPP_PATH"] == str(root)
 
@@ -167,7 +167,7 @@ def test_sourcing_twice_under_set_u_leaves_clean_lists(project):
     """Faults 15 and 16."""
     files = vendor_files("acme") | {"op_api/lib/libcust_opapi.so": elf(HOST)}
     project.write(opps=[{"package": make_runfile(project / "a.run", "acme", files)}]).apply()
-    root = project.state / "opp/acme"
+    root = project.state / "opp/vendors/acme"
     variables = sourced(*[root / "bin/set_env.bash"] * 2)
     assert variables["ASCEND_CUSTOM_OPP_PATH"] == str(root)
     assert variables["LD_LIBRARY_PATH"] == f"{root}/op_api/lib"

@@ -37,11 +37,11 @@ def test_drift_is_shown_and_repaired(project, home):
         in_toolkit(make_vendor(project / "b")),
     ]
     project.write(toolkit=home, opps=opps).apply()
-    root, config = project.state / "opp/a", home / "opp/vendors/config.ini"
+    root, config = project.state / "opp/vendors/a", home / "opp/vendors/config.ini"
     clean = snapshot(root), config.read_text(), (project.state / "set_env.bash").read_text()
     for edit, expected in [
         (lambda: edit_in_disguise(root / "op_proto/note", b"2"), "changed: op_proto/note"),
-        (lambda: (root / f"{TBE}/a_impl/kernel.py").unlink(), f"missing: {TBE}/a_impl/kernel.py"),
+        (lambda: (root / f"{TBE}/a_impl/scale.py").unlink(), f"missing: {TBE}/a_impl/scale.py"),
         (lambda: (root / "stray").touch(), "extra: stray"),
         (lambda: (root / "op_proto/note").chmod(0o600), "unreadable to other users"),
         (lambda: (root / "bin/set_env.bash").write_text(""), "changed: bin/set_env.bash"),

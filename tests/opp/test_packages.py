@@ -48,7 +48,7 @@ def expected_tokens(files):
 def test_every_container_gives_the_same_vendor(tmp_path, monkeypatch, build):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "p").write_bytes(build(packaged("acme", FILES)))
-    package = read_package(tmp_path / "p")
+    (package,) = read_package(tmp_path / "p")
     assert package.vendor == "acme"
     assert package.op_types == ["Scale"]
     assert package.files == expected_tokens(FILES)
@@ -80,7 +80,7 @@ def makeself(tmp_path):
 )
 def test_real_makeself_archives_are_read_and_verified(makeself, flags, checksum):
     path = makeself(FILES, *flags)
-    assert read_package(path).files == expected_tokens(FILES)
+    assert read_package(path)[0].files == expected_tokens(FILES)
     raw = bytearray(path.read_bytes())
     raw[-20] ^= 1
     path.write_bytes(raw)
@@ -91,7 +91,7 @@ def test_real_makeself_archives_are_read_and_verified(makeself, flags, checksum)
 def test_an_appended_archive_counts(makeself):
     makeself(FILES)
     more = {"op_proto/more": b"more"}
-    assert read_package(makeself(more, "--append")).files == expected_tokens(FILES | more)
+    assert read_package(makeself(more, "--append"))[0].files == expected_tokens(FILES | more)
 
 
 def test_files_land_where_the_vendors_installer_puts_them(project):
@@ -106,7 +106,7 @@ def test_files_land_where_the_vendors_installer_puts_them(project):
     project.write(
         opps=[{"package": make_runfile(project / "a.run", "acme", files), "install_path": "opp"}]
     ).apply()
-    root = project / "opp/acme"
+    root = project / "opp/vendors/acme"
     installed = snapshot(root)
     assert installed.keys() == files.keys() - {"custom.proto", "fusion_rules/r.json"} | {
         "framework/caffe/custom.proto",
@@ -128,10 +128,6 @@ def test_files_land_where_the_vendors_installer_puts_them(project):
         (runfile(packaged("acme", FILES)).replace(b"\n", b"\r\n"), "CRLF"),
         (runfile(packaged("renamed", FILES)), "vendors cannot be renamed"),
         (runfile(packaged("a,b", vendor_files("a,b"))), "cannot load a vendor named"),
-        (
-            runfile(packaged("a", vendor_files("a")) | packaged("b", vendor_files("b"))),
-            "several vendors",
-        ),
         (tar({"../op_proto/x": b""}), "outside the package"),
         (tar({"a/op_proto/x": "../../../elsewhere"}), "points outside"),
         (tar({"a/op_proto/x": ".", "a/op_proto/x/y": b""}), "both a folder and"),

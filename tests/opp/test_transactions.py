@@ -6,25 +6,16 @@ import itertools
 import os
 import shutil
 import signal
-import sys
 
 import pytest
 
 from dnmetis_orch.opp import swap
 
+from support.faults import at_step, kill
 from support.packages import make_runfile, vendor_files
 from support.project import in_child, snapshot
 from support.trees import Cann
 
-WRITES = {
-    "os.mkdir",
-    "os.rename",
-    "os.remove",
-    "os.rmdir",
-    "os.chmod",
-    "os.symlink",
-    "ctypes.dlsym",
-}
 THEIRS = {"op_proto/theirs": b"theirs"}
 OLD = {name: {"op_proto/old": name.encode()} for name in ("fresh", "taken")}
 NEW = {name: {"op_proto/new": name.encode() * 2000, "op_api/extra": b"x"} for name in OLD}
@@ -73,23 +64,6 @@ class Scene:
         cann.apply()
         assert snapshot(cann.vendors) == self.original
         assert list(snapshot(cann.vendors / ".dnmetis")) == ["lock"]
-
-
-def at_step(step, strike, *, from_then_on=False):
-    count = itertools.count()
-
-    def hook(event, arguments):
-        if event in WRITES or (event == "open" and arguments[2] & os.O_CREAT):
-            now = next(count)
-            if now == step or (from_then_on and now > step):
-                strike(event)
-
-    sys.addaudithook(hook)
-    return count
-
-
-def kill(_):
-    os.kill(os.getpid(), signal.SIGKILL)
 
 
 @pytest.mark.parametrize("exchange", [True, False], ids=["exchange", "two-renames"])

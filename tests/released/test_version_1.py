@@ -4,19 +4,26 @@ The files in v1/ were written by commit 2049156, and are never regenerated. The 
 scenario's inputs, its two installed vendors with their records, its trees.json and an export.
 """
 
+import itertools
 import json
+import os
 import shutil
+import signal
 import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
 
+from dnmetis_orch.cann.devices import Devices
+from dnmetis_orch.opp import swap
+from dnmetis_orch.provision import provisioner
 from dnmetis_orch.store.baselines import read_report
 
+from support.faults import at_step, kill
 from support.interface import interface
 from support.packages import make_toolkit
-from support.project import code_blocks, snapshot
+from support.project import code_blocks, in_child, snapshot
 
 V1 = Path(__file__).with_name("v1")
 
@@ -52,8 +59,9 @@ def test_a_scenario_passes_against_its_pinned_report(stored):
 
 
 def test_installed_vendors_are_recognised_and_destroy_restores_what_they_replaced(stored):
-    # b's set_env.bash names the folder that it was installed in.
-    assert [(c.vendor, c.action) for c in stored.plan().changes if c.vendor] == [("b", "repair")]
+    assert [(c.vendor, c.action) for c in stored.plan().changes if c.vendor] == [
+        ("b", "install")
+    ]  # a move
     stored.write(name="nightly", toolkit="cann").destroy()  # only trees.json now knows of opt/
     assert snapshot(stored / "opt") == {}
     assert snapshot(stored / "cann/opp/vendors") == {
@@ -62,10 +70,61 @@ def test_installed_vendors_are_recognised_and_destroy_restores_what_they_replace
     }
 
 
+def only_b(project, **keys):
+    opps = [{"package": "b", "install_path": "opt", **keys}]
+    return project.write(name="nightly", toolkit="cann", opps=opps)
+
+
+def assert_moved(project, files):
+    assert project.apply().status == "deployed"
+    assert project.plan().changes == []
+    assert os.readlink(project / "opt/b") == "vendors/b"
+    assert snapshot(project / "opt/vendors/b").keys() == files.keys()
+    script = ["bash", "-c", 'source opt/b/bin/set_env.bash; echo "$ASCEND_CUSTOM_OPP_PATH"']
+    assert (
+        subprocess.check_output(script, cwd=project.root, text=True)
+        == f"{project.root}/opt/vendors/b\n"
+    )
+    project.destroy()
+    assert snapshot(project / "opt") == {}
+    assert not list(project.root.glob("opt/**/.dnmetis/*/*"))
+
+
+@pytest.mark.parametrize("mode", ["replace", "overlay", "keep"])
+def test_a_private_vendor_moves_and_its_old_path_still_works(stored, mode):
+    if mode != "replace":  # what it has beyond the package must move with it
+        shutil.rmtree(stored / "b/op_impl/ai_core/tbe/config")
+    assert_moved(only_b(stored, if_exists=mode), snapshot(stored / "opt/b"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("exchange", [True, False], ids=["exchange", "two-renames"])
+@pytest.mark.usefixtures("no_waiting_for_the_clock")
+def test_the_move_survives_a_kill_at_every_step(stored, tmp_path, monkeypatch, exchange):
+    if not exchange:
+        monkeypatch.setattr(swap, "_exchange", lambda *_: False)
+    shutil.rmtree(stored / "b/op_impl/ai_core/tbe/config")
+    only_b(stored, if_exists="overlay")
+    files, original = snapshot(stored / "opt/b"), shutil.copytree(stored.root, tmp_path / "v1")
+    monkeypatch.setattr(provisioner, "find_devices", lambda _: Devices())
+    for step in itertools.count():
+        shutil.rmtree(stored.root)
+        shutil.copytree(original, stored.root)
+        status = in_child(lambda step=step: (at_step(step, kill), stored.apply().exit_code)[1])()
+        assert status in (0, -signal.SIGKILL)
+        found = snapshot(f"{stored.root}/opt/b/")
+        assert found.keys() == files.keys() or not (exchange or found)
+        assert_moved(stored, files)
+        if status == 0:
+            break
+    assert step > 30
+
+
 def test_an_export_runs_and_its_record_is_read(stored):
     case = stored.case("export/m-b2.om", expect_operators={"Scale": "a"})
     assert case.status == "passed"
     recorded = json.loads((stored / "export/m-b2.om.json").read_text())
+    recorded["operators"] = [o for o in recorded["operators"] if o["op_type"] == "Scale"]
     assert is_within(recorded, json.loads(case.conversion.model_dump_json()))
 
 

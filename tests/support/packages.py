@@ -1,5 +1,6 @@
 """Operator packages and toolkits, built as real files."""
 
+import gzip
 import hashlib
 import io
 import json
@@ -25,7 +26,7 @@ def vendor_files(vendor, ops=("Scale",), soc="ascend310p", body=None, doc="", **
     """`body` is the ONNX text that takes x to y."""
     files = {
         f"{TBE}/config/{soc}/aic-{soc}-ops-info.json": json.dumps({op: {} for op in ops}).encode(),
-        f"{TBE}/{vendor}_impl/kernel.py": b"pass\n",
+        **{f"{TBE}/{vendor}_impl/{op.lower()}.py": b"pass\n" for op in ops or ["kernel"]},
     }
     for op in ops if body else ():
         header = f'<opset_import: ["" : 17], domain: "custom", doc_string: "{doc}">'
@@ -95,3 +96,32 @@ def make_toolkit(home, version="8.0.RC1"):
     (home / "EMULATED").unlink()
     (home / f"{HOST}-linux/ascend_toolkit_install.info").write_text(f"version={version}\n")
     return home
+
+
+def compiled_files(vendor, ops=("Scale",), soc="ascend310p"):
+    """As a build leaves it: with kernels, source and libraries."""
+    files = vendor_files(vendor, ops, soc) | {
+        f"op_proto/lib/linux/{HOST}/libcust_opsproto_rt2.0.so": elf(HOST) + str(ops).encode(),
+        f"{TBE}/op_tiling/lib/linux/{HOST}/libcust_opmaster_rt2.0.so": elf(HOST),
+    }
+    binaries = {}
+    for op in ops:
+        stem, kernel = f"{soc}/{op.lower()}/{op}_0a", elf("npu") + op.encode()
+        described = {"binFileName": f"{op}_0a", "sha256": hashlib.sha256(kernel).hexdigest()}
+        files[f"{TBE}/kernel/{stem}.o"] = kernel
+        files[f"{TBE}/kernel/{stem}.json"] = json.dumps(described).encode()
+        binaries[op] = {"binaryList": [{"binPath": f"{stem}.o"}]}
+    return files | {
+        f"{TBE}/kernel/config/{soc}/binary_info_config.json": json.dumps(binaries).encode()
+    }
+
+
+def make_bomb(path, members):
+    """5 MB that expand to 5 GiB. Gzip streams may follow one another."""
+    megabyte, each = gzip.compress(bytes(1 << 20)), 5120 // members
+    with path.open("wb") as file:
+        for number in range(members):
+            member = tarfile.TarInfo(f"v/op_impl/{number}")
+            member.size = each << 20
+            file.write(gzip.compress(member.tobuf()) + megabyte * each)
+    return path

@@ -27,7 +27,7 @@ class Cann:
         pairs = [entry if isinstance(entry, tuple) else (entry, "replace") for entry in packages]
         wanted = [
             DeclaredVendor(
-                Opp(package=p, scope="toolkit", if_exists=mode), read_package(p), self.vendors
+                Opp(package=p, scope="toolkit", if_exists=mode), *read_package(p), self.vendors
             )
             for p, mode in pairs
         ]

@@ -14,7 +14,7 @@ from dnmetis_orch.base.caches import cache_dir
 from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.build.convert import Converter, entry_folder
 from dnmetis_orch.build.eviction import evict_conversions, mark_used, using_conversions
-from dnmetis_orch.cann.devices import VISIBLE_DEVICES, physical_device
+from dnmetis_orch.cann.devices import VISIBLE_DEVICES, unfiltered
 from dnmetis_orch.provision.provisioner import Provisioner
 from dnmetis_orch.provision.state import lock_state
 from dnmetis_orch.results import Deployment
@@ -145,7 +145,7 @@ def _build_and_measure(steps: Steps, case: Case) -> CaseRun:
 
     if (run := steps.build(case)).stage == "built":
         run = steps.measure(run, [0])
-    run = replace(run, placement=replace(run.placement, device=physical_device(0, os.environ)))
+    run = replace(run, placement=replace(run.placement, device=unfiltered(0, os.environ)))
     return advanced(run, intact) if run.stage == "measured" else run
 
 

@@ -16,7 +16,7 @@ from dnmetis_orch.base.files import remove_tree, replacing, unique_name
 from dnmetis_orch.build.artifact import with_subject_files
 from dnmetis_orch.build.export import record_path
 from dnmetis_orch.cann.atc_inputs import external_data
-from dnmetis_orch.opp.package import find_package
+from dnmetis_orch.opp.selection import located
 from dnmetis_orch.opp.tree import DIRECTORY, LINK, Files, scan
 from dnmetis_orch.scenario.cases import Case
 from dnmetis_orch.scenario.root import Scenario
@@ -98,13 +98,16 @@ def _moved(value: Any, places: dict[str, str]) -> Any:
 
 
 def pack(scenario: Scenario, cases: list[Case]) -> Shipment:
-    opps = [*scenario.opps, *(scenario.live_baseline or ())]
-    packages = {str(opp.package): str(find_package(opp.package)) for opp in opps}
-    paths, packed = list(map(Path, packages.values())), []
+    located_keys: dict[str, Any] = {"opps": list(map(located, scenario.opps))}
+    if scenario.baseline and (live := scenario.live_baseline):
+        located_keys["baseline"] = scenario.baseline.model_copy(
+            update={"opps": list(map(located, live))}
+        )
+    shipped = scenario.model_copy(update={"models": [], "devices": [0], **located_keys})
+    paths, packed = [opp.package for opp in [*shipped.opps, *(shipped.live_baseline or ())]], []
     for case, files in (with_subject_files(case, scenario.base) for case in cases):
         paths += files + case.files()
         packed.append(case)
-    shipped = _moved(scenario.model_copy(update={"models": [], "devices": [0]}), packages)
     return Shipment(shipped, packed, {str(path): _parcel(path) for path in dict.fromkeys(paths)})
 
 

@@ -1,0 +1,48 @@
+"""`<root>/<vendor>`, a link to `<root>/vendors/<vendor>`. Pure.
+
+Earlier releases, and one of Huawei's installers, put the vendor itself there. The link takes its
+place in one swap, after the new tree is in, so the path leads to a whole vendor at every moment.
+"""
+
+from dnmetis_orch.opp.observe import FoundTree
+from dnmetis_orch.opp.plan import (
+    DeclaredVendor,
+    PutLink,
+    Step,
+    claimed,
+    drift_warning,
+    replacement_warning,
+)
+from dnmetis_orch.opp.records import Record
+from dnmetis_orch.opp.tree import is_a_link, link_files, tree_digest
+from dnmetis_orch.results import Change
+
+
+def plan_link(wanted: DeclaredVendor, found: FoundTree, owner: str) -> Step | None:
+    vendor, root = wanted.package.vendor, wanted.root
+    target = f"vendors/{vendor}" if wanted.tree == found.path / "vendors" else str(root)
+    present, record = found.vendors.get(vendor), found.records.get(vendor, Record())
+    ours, files = record.installed_by(owner), link_files(target)
+    is_a_tree = present is not None and not is_a_link(present)
+    if ours and present and present.files == files:
+        return None
+    if is_a_tree and not ours and wanted.spec.if_exists == "keep":
+        return None
+    change = Change(action="write", path=str(found.path / vendor), details=[f"a link to {root}"])
+    change.warning = drift = drift_warning(ours, found, vendor) if is_a_tree else None
+    if is_a_tree and not ours:
+        change.warning = replacement_warning(found, vendor)
+    record = claimed(found, vendor, owner, tree_digest(files), [])
+    return PutLink(change, found.path, vendor, target, record, bool(drift), is_for_link=True)
+
+
+def changes_of(steps: list[Step]) -> list[Change]:
+    """A link that only follows its vendor goes without saying."""
+    vendors = {step.change.vendor for step in steps if not step.is_for_link}
+    return [
+        step.change
+        for step in steps
+        if not step.is_for_link
+        or step.change.warning
+        or step.change.path.rpartition("/")[2] not in vendors
+    ]
