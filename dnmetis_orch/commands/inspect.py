@@ -5,7 +5,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from dnmetis_orch.cann.atc_flags import FRAMEWORKS
 from dnmetis_orch.cann.om import HOST_LIBRARIES, MAGIC, read_om
 from dnmetis_orch.opp import facts
 from dnmetis_orch.opp.catalogue import Offer, offers, operator_lists
@@ -45,7 +44,7 @@ def _vendor(package: Package, socs: Sequence[str]) -> dict[str, Any]:
     return {
         "vendor": package.vendor,
         "folder": package.folder.rstrip("/"),
-        "plugins": [name for name in FRAMEWORKS.values() if facts.has_plugin(files, name)],
+        "plugins": facts.plugins_in(files),
         "operators": [_operator(by_type[op_type]) for op_type in sorted(by_type)],
         "faults": [*package.faults, *filter(None, [soc_shortfall(package, socs)])],
     }

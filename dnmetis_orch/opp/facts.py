@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.cann.atc_flags import FRAMEWORKS
 
 Provision = tuple[str, str]  # the engine, and the SoC directory or ANY_SOC
 ANY_SOC = "any"
@@ -49,8 +50,12 @@ def is_prototype_library(name: str) -> bool:
     return name.startswith(("op_proto/", "op_graph/")) and name.endswith(".so")
 
 
-def has_plugin(names: Iterable[str], framework: str) -> bool:
-    return any(n.startswith(f"framework/{framework}") and n.endswith(".so") for n in names)
+def plugins_in(names: Iterable[str]) -> list[str]:
+    """The frameworks that it has a parser plugin for."""
+    libraries = [name for name in names if name.startswith("framework/") and name.endswith(".so")]
+    return [
+        f for f in FRAMEWORKS.values() if any(n.startswith(f"framework/{f}") for n in libraries)
+    ]
 
 
 def has_only_prebuilt_kernels(names: Collection[str]) -> bool:

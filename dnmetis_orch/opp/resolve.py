@@ -8,7 +8,6 @@ from typing import Literal
 
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.files import read_if_present
-from dnmetis_orch.cann.atc_flags import FRAMEWORKS
 from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.cann.toolkit import Toolkit
 from dnmetis_orch.opp import facts
@@ -31,8 +30,10 @@ class Provider:
 
 
 def _lists_in_force(files: Files, package: Package | None) -> list[str]:
-    lists = [name for name in files if facts.provision_of(name)]
-    prototypes = set(filter(facts.is_prototype_library, files))
+    lists = [name for name in files if name.endswith(".json") and facts.provision_of(name)]
+    prototypes = [
+        name for name in files if name.endswith(".so") and facts.is_prototype_library(name)
+    ]
     if package and prototypes and all(files[n] == package.files.get(n) for n in prototypes):
         # What an overlay retained has lost its libraries.
         lists = [name for name in lists if name in package.files]
@@ -88,7 +89,7 @@ def read_provider(
         if not compiler_is_accepted(version, toolkit.opp_abi_range):
             note = f"{root}: CANN skips it, since it was built with compiler {version}"
             return Provider(vendor, digest, {}, note)
-    plugins = frozenset(name for name in FRAMEWORKS.values() if facts.has_plugin(files, name))
+    plugins = frozenset(facts.plugins_in(files))
     why = _why_atc_ignores(vendor, files, toolkit, is_private=is_private)
     usable = {key: types for key, types in operators.items() if not why or key[0] != "ai_core"}
     ignored = f"{root}: atc ignores its AI Core operators, as {why}"
