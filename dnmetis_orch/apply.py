@@ -7,9 +7,10 @@ from dnmetis_orch.base.errors import RunError
 from dnmetis_orch.judge.targets import judge
 from dnmetis_orch.results import Report
 from dnmetis_orch.runtime.case_run import Executor
+from dnmetis_orch.runtime.expansion import all_cases
 from dnmetis_orch.runtime.local import LocalExecutor
 from dnmetis_orch.runtime.workload import check_inputs
-from dnmetis_orch.scenario.cases import Case, expand
+from dnmetis_orch.scenario.cases import AnyCase
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
 from dnmetis_orch.store.baselines import baseline_for, read_report
@@ -24,7 +25,7 @@ def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Repo
     settings = settings or Settings()
     with Recorder(scenario, settings) as recorder:
         recorder.begin()
-        cases = expand(scenario, settings.only)
+        cases = all_cases(scenario, settings)
         with closing(_executor(scenario, settings, cases)) as executor:
             path = scenario.pinned_report if cases and not settings.convert_only else None
             pinned = read_report(path) if path else None
@@ -41,7 +42,7 @@ def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Repo
     return recorder.report
 
 
-def _executor(scenario: Scenario, settings: Settings, cases: list[Case]) -> Executor:
+def _executor(scenario: Scenario, settings: Settings, cases: list[AnyCase]) -> Executor:
     with_data = not (settings.convert_only or settings.ray)  # each node reads its own
     indexes = check_inputs(scenario, cases, settings, with_data=with_data)
     if not settings.ray:

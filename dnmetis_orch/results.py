@@ -1,7 +1,7 @@
 """What `plan` and `apply` give back. `report.json` is a `Report`."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -109,6 +109,38 @@ class WorstSample(Result):
     """Its path, in an images dataset."""
 
 
+class Finding(Result):
+    """One way in which an operator is wrong, at the smallest input that shows it."""
+
+    kind: Literal[
+        "wrong_value",
+        "unwritten",
+        "out_of_bounds",
+        "input_modified",
+        "not_deterministic",
+        "refused",
+        "crashed",
+        "hung",
+    ]
+    message: str
+    shapes: dict[str, list[int]]
+    attrs: dict[str, Any]
+    files: str | None = None
+    """The folder of its `.npy` files, from the report's."""
+    trials: int = 1
+    """How many of the case's trials showed it."""
+    map: list[float] = []
+    """The wrong share of each stretch of the tensor, in memory order."""
+
+
+class SizeBand(Result):
+    """The trials whose largest input has more elements than the last band's, up to this many."""
+
+    up_to: int
+    trials: int
+    failed: int
+
+
 class Conversion(Result):
     """What went into an `.om`. An export carries it as `<name>.om.json`."""
 
@@ -136,11 +168,12 @@ class CaseResult(Result):
     name: str
     status: CaseStatus
     model: str = ""
+    """Or the operator's entry."""
     batch: int | None = None
     soc: str | None = None
     backend: str = ""
     library: str | None = None
-    """What the backend says it ran on."""
+    """What the backend says it ran on, or the library that served an operator's call."""
     dataset_digest: str | None = None
     conditions: dict[str, str] = {}
     """Digests of the other settings and files that a figure depends on, for matching baselines."""
@@ -153,7 +186,9 @@ class CaseResult(Result):
     outputs: list[str] = []
     """The model's outputs, in the order that numbers the saved files."""
     samples: int = 0
-    """How many of the dataset's samples ran."""
+    """How many of the dataset's samples ran, or of an operator's trials."""
+    findings: list[Finding] = []
+    sizes: list[SizeBand] = []
     error: str | None = None
     inconclusive: list[str] = []
     """Why the case as a whole cannot pass."""

@@ -38,6 +38,7 @@ def _environment() -> "jinja2.Environment":
     )
     environment.filters["shell"] = shlex.quote
     environment.filters["yaml"] = _yaml_value
+    environment.filters["comment"] = lambda text: "# " + " ".join(text.split())
     environment.filters["markdown"] = _markdown_text
     return environment
 

@@ -1,36 +1,26 @@
 """A case's `.om`: from the cache where nothing that went into it has changed, else from `atc`."""
 
 import os
-import platform
 import shutil
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from dnmetis_orch.base.caches import CONVERSIONS
-from dnmetis_orch.base.digests import digest_of, hash_file, hash_path
+from dnmetis_orch.base.digests import digest_of, hash_file
 from dnmetis_orch.base.errors import InputError, RunError, some
 from dnmetis_orch.base.files import remove_tree
-from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.progress import log
+from dnmetis_orch.build.compiler import atc_for, compiler_key, entry_folder, making
 from dnmetis_orch.build.eviction import evict_conversions, mark_used
 from dnmetis_orch.build.export import OM, read_record, write_record
-from dnmetis_orch.cann.atc import Atc
-from dnmetis_orch.cann.atc_flags import FRAMEWORKS
 from dnmetis_orch.cann.atc_inputs import AtcInputs, atc_inputs
-from dnmetis_orch.cann.atc_paths import is_plain, plain_folder
-from dnmetis_orch.cann.atc_python import choose_python
+from dnmetis_orch.cann.atc_paths import is_plain
 from dnmetis_orch.cann.soc import soc_directory
-from dnmetis_orch.emulator.limits import noticing_limits
 from dnmetis_orch.opp.state import InstalledState
 from dnmetis_orch.provision.site import Site
 from dnmetis_orch.results import Conversion
 from dnmetis_orch.scenario.cases import Case
-
-
-def entry_folder(key: str) -> Path:
-    return CONVERSIONS.folder / key
 
 
 def inputs_of(case: Case, base: Path) -> AtcInputs:
@@ -47,17 +37,11 @@ class Converter:
                 "Run apply --convert-only on a host with the full toolkit, and use the .om that "
                 "it exports"
             )
-        self._case, self._packages, self._atc = case, packages, toolkit.atc
-        self._toolkit, self._python = toolkit, site.atc_python
+        self._case, self._site, self._packages = case, site, packages
         self._inputs = inputs = inputs_of(case, base)
-        # CANN loads these from every vendor folder, listed or not.
-        passes = sorted(toolkit.vendors.glob("*/custom_fusion_passes/*.so"))
-        ours = {vendor.declared.root for vendor in packages.vendors}
-        compiler = [toolkit.version or toolkit.home, site.compiler_digest, platform.machine()]
-        vendors = [packages.digests, [hash_path(p) for p in passes if p.parents[1] not in ours]]
-        self._kernels_key = digest_of([compiler, vendors])[:16]
+        self._compiler = compiler_key(site, packages)
         self.record = Conversion(
-            key=digest_of([inputs.model_sha256, inputs.identity, soc, compiler, vendors]),
+            key=digest_of([inputs.model_sha256, inputs.identity, soc, self._compiler]),
             source=case.subject.path.name,
             source_sha256=inputs.model_sha256,
             flags=case.subject.atc,
@@ -65,7 +49,7 @@ class Converter:
             cann_version=toolkit.version,
             emulated=toolkit.emulated,
             vendors=packages.digests,
-            declared=len(ours),
+            declared=len(packages.vendors),
             operators=[o for o in packages.operators if o.soc == soc_directory(soc)],
         )
         self._base = base
@@ -82,10 +66,8 @@ class Converter:
         mark_used(entry := self.om.parent)
         if found := self.cached():
             return found, False
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        with Lock(entry.with_suffix(".lock"), f"converting {self._case.name}") as lock:
-            timeout = self._case.subject.convert_timeout
-            lock.acquire(timeout, check=children.raise_if_cancelled, setting="convert_timeout")
+        name, timeout = self._case.name, self._case.subject.convert_timeout
+        with making(entry, f"converting {name}", timeout, children) as work:
             if found := self.cached():
                 return found, False
             log.info(
@@ -93,14 +75,7 @@ class Converter:
                 self._case.name,
                 some(v for v, _ in self.record.vendors) or "built-in operators",
             )
-            work = entry.with_suffix(".work")
-            try:
-                remove_tree(work)
-                work.mkdir()
-                with plain_folder(work) as folder:
-                    return self._convert(folder, atc_log, children), True
-            finally:
-                remove_tree(work)
+            return self._convert(work, atc_log, children), True
 
     def _with_own_kernel_cache(self) -> AtcInputs:
         """atc's cache is keyed on a kernel's path, so each set of packages needs one of its own."""
@@ -108,29 +83,17 @@ class Converter:
         if flags.get("op_compiler_cache_mode", "disable") == "disable":
             return self._inputs
         usual = os.environ.get("ASCEND_CACHE_PATH") or Path.home() / "atc_data"
-        folder = Path(flags.get("op_compiler_cache_dir") or usual) / f"dnmetis-{self._kernels_key}"
+        folder = (
+            Path(flags.get("op_compiler_cache_dir") or usual) / f"dnmetis-{self._compiler[:16]}"
+        )
         if is_plain(folder):
             folder.mkdir(parents=True, exist_ok=True)
         return replace(self._inputs, flags=flags | {"op_compiler_cache_dir": str(folder)})
 
     def _run_atc(self, work: Path, atc_log: Path, children: Children) -> Path:
-        python, environment = choose_python(self._toolkit, self._python), self._packages.environment
-        environment = python.added_to(environment) if python else environment
-        environment = environment.with_last("LD_LIBRARY_PATH", self._toolkit.devlib)
-        without_plugin = {
-            framework: {
-                op_type: provider.vendor
-                for provider in reversed(self._packages.providers)
-                if framework not in provider.plugins
-                for listed in provider.operators.values()
-                for op_type in listed
-            }
-            for framework in FRAMEWORKS.values()
-        }
-        atc = Atc(self._atc, self.record.soc, python, without_plugin)
         # Unique, since external weights are named after it, and exports share one folder.
         output, timeout = work / f"model_{self.record.key[:16]}", self._case.subject.convert_timeout
-        with noticing_limits(environment.applied_to()) as variables:
+        with atc_for(self._site, self._packages, self.record.soc) as (atc, variables):
             return atc.run(
                 self._with_own_kernel_cache(), variables, output, atc_log, timeout, children
             )

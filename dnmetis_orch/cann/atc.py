@@ -38,9 +38,8 @@ class Atc:
     python: AtcPython | None
     without_plugin: Mapping[str, Mapping[str, str]]  # by framework and OpType: the vendor
 
-    def _causes(self, output: str, inputs: AtcInputs) -> list[str]:
+    def _causes(self, output: str, framework: str) -> list[str]:
         causes = {f"usual cause: {hint}" for code, hint in _HINTS.items() if code in output}
-        framework = FRAMEWORKS.get(inputs.flags["framework"], "")
         unparsed = self.without_plugin.get(framework, {}) if _NO_PARSER.search(output) else {}
         if named := sorted(unparsed.keys() & set(re.findall(r"\w+", output))):
             causes = {
@@ -52,15 +51,27 @@ class Atc:
             causes.add(f"usual cause: atc's Python, {self.python}; mend it, or set toolkit.python")
         return sorted(causes)
 
-    def _failure(self, how: str, inputs: AtcInputs, log: Path) -> RunError:
+    def _failure(self, how: str, inputs: AtcInputs | None, log: Path) -> RunError:
         output = log.read_text(errors="replace").partition("\n")[2]
         if "crashed" not in how and (crash := _CRASH.search(output)):
             how = f"crashed ({crash[0]}) and {how}"
         _, failed, details = output.partition("ATC run failed")
         lines = details.splitlines()[1:13] if failed else output.splitlines()[-12:]
         shown = [line for line in map(str.rstrip, lines) if re.search(r"\w", line)]
-        causes = self._causes(details if failed else output, inputs)
-        return RunError("\n".join([f"atc {how} on {inputs.model}", *shown, *causes, f"log: {log}"]))
+        causes = self._causes(
+            details if failed else output,
+            FRAMEWORKS.get(inputs.flags["framework"], "") if inputs else "",
+        )
+        return RunError(
+            "\n".join(
+                [
+                    f"atc {how} on {inputs.model if inputs else 'single operators'}",
+                    *shown,
+                    *causes,
+                    f"log: {log}",
+                ]
+            )
+        )
 
     def run(
         self,
@@ -96,3 +107,26 @@ class Atc:
         except InputError as error:
             raise self._failure(f"wrote a damaged file ({error})", inputs, log) from None
         return produced[0]
+
+    def run_single_ops(
+        self,
+        listed: Path,
+        environment: Mapping[str, str],
+        log: Path,
+        timeout: float,
+        children: Children,
+    ) -> RunError | None:
+        """Writes an `.om` for each entry beside `listed`, up to the first that it refuses."""
+        flags = {
+            "singleop": listed.name,
+            "output": ".",
+            "soc_version": self.soc,
+            "precision_mode": "must_keep_origin_dtype",  # or float32 is computed in float16
+        }
+        command = [str(self.path), *(f"--{flag}={value}" for flag, value in flags.items())]
+        with log.open("wb", buffering=0) as written:
+            written.write(os.fsencode(shlex.join(command).replace("\n", " ")) + b"\n")
+            status = children.run(command, environment, written, timeout, listed.parent)
+        if status is None:
+            raise self._failure(f"ran past convert_timeout ({timeout:g} s)", None, log)
+        return self._failure(describe_exit(status), None, log) if status else None

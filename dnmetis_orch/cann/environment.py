@@ -8,6 +8,7 @@ from typing import Self
 from dnmetis_orch.base.templates import render
 
 CUSTOM_OPP_PATH = "ASCEND_CUSTOM_OPP_PATH"
+STAND_INS = "DNMETIS_STAND_INS"  # JSON: a folder for each vendor. CANN takes no notice of it
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def _write_model(path: Path) -> Path:
 
 def try_a_model(toolkit: Toolkit, devices: Devices) -> Iterator[Finding]:
     from dnmetis_orch.apply import apply_scenario
-    from dnmetis_orch.build.convert import entry_folder
+    from dnmetis_orch.build.compiler import entry_folder
     from dnmetis_orch.report.views import problems
     from dnmetis_orch.scenario.load import scenario_from
     from dnmetis_orch.settings import Settings

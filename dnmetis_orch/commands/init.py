@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ SCHEMA = "dnmetis.schema.json"
 _GUESSED_SIDE = 224
 
 
-def _refuse_to_overwrite(*paths: Path) -> None:
+def refuse_to_overwrite(*paths: Path) -> None:
     for path in paths:
         if os.path.lexists(path):
             raise InputError(
@@ -35,7 +36,7 @@ def _refuse_to_overwrite(*paths: Path) -> None:
             )
 
 
-def _write(file: Path, text: str) -> None:
+def write_with_schema(file: Path, text: str) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("x", encoding="utf-8") as output:
         output.write(f"# yaml-language-server: $schema={SCHEMA}\n{text}")
@@ -45,9 +46,9 @@ def _write(file: Path, text: str) -> None:
 
 def write_example(file: Path) -> None:
     source = bundled("scenarios", "quickstart.yaml")
-    _refuse_to_overwrite(file, file.with_name("quickstart"))
+    refuse_to_overwrite(file, file.with_name("quickstart"))
     text = source.read_text().partition("\n")[2]
-    _write(file, text.replace("scenarios/quickstart.yaml", file.name))
+    write_with_schema(file, text.replace("scenarios/quickstart.yaml", file.name))
     shutil.copytree(
         source.with_suffix(""),
         file.with_name("quickstart"),
@@ -128,31 +129,33 @@ def _tensor_dataset(path: Path, shapes: Shapes) -> dict[str, Any]:
     return {"kind": "tensors", "inputs": by_name or {names[0]: path}, **labels}
 
 
-def _vendors_in(path: Path) -> list[Package]:
+def vendors_in(path: Path) -> list[Package]:
     opp = located(Opp(package=path))
     return selected(opp, read_package(opp.package))
 
 
-def _emulated_toolkit(packages: list[list[Package]]) -> Any:
-    """None where there is a real one."""
+def emulated_toolkit(served: Callable[[str], bool]) -> Any:
+    """None where there is a real one. `served` says whether a SoC directory will do."""
     try:
         find_toolkit("auto")
     except RunError:
-        served = (
-            soc
-            for soc in TYPICAL_SOCS
-            if all(any(soc_directory(soc) in p.socs for p in each) for each in packages)
-        )
-        soc = next(served, TYPICAL_SOCS[0])
+        soc = next((soc for soc in TYPICAL_SOCS if served(soc_directory(soc))), TYPICAL_SOCS[0])
         return "emulated" if soc == TYPICAL_SOCS[0] else {"path": "emulated", "soc": soc}
     return None
 
 
+def opp_entries(opps: list[Path], packages: list[list[Package]]) -> list[dict[str, Any]]:
+    return [
+        {"package": path} | ({} if others else {"vendor": first.vendor})
+        for path, (first, *others) in zip(opps, packages, strict=True)
+    ]
+
+
 def write_scenario(file: Path, model: Path, opps: list[Path], data: Path | None) -> bool:
     """Returns whether the scenario uses the emulator, because this host has no CANN."""
-    _refuse_to_overwrite(file)
+    refuse_to_overwrite(file)
     declared, integers = _declared_inputs(model)
-    packages = list(map(_vendors_in, opps))
+    packages = list(map(vendors_in, opps))
     if data and not data.exists():
         raise InputError(f"{data}: no such dataset")
     has_images = data is not None and data.is_dir() and bool(images_under(data))
@@ -173,15 +176,14 @@ def write_scenario(file: Path, model: Path, opps: list[Path], data: Path | None)
             else _tensor_dataset(data, shapes)
         )
     values = {
-        "toolkit": _emulated_toolkit(packages),
-        "opps": [
-            {"package": path} | ({} if others else {"vendor": first.vendor})
-            for path, (first, *others) in zip(opps, packages, strict=True)
-        ],
+        "toolkit": emulated_toolkit(
+            lambda soc: all(any(soc in p.socs for p in each) for each in packages)
+        ),
+        "opps": opp_entries(opps, packages),
         "dataset": dataset,
         "model": entry,
         "expected": {op: p.vendor for p, *_ in reversed(packages) for op in p.op_types[:3]},
     }
     folder = Path(os.path.abspath(file)).parent
-    _write(file, render("scenario.yaml", **as_written(values, folder)))
+    write_with_schema(file, render("scenario.yaml", **as_written(values, folder)))
     return values["toolkit"] is not None

@@ -5,8 +5,9 @@ from dnmetis_orch.build.convert import Converter
 from dnmetis_orch.judge.operators import judge_operators
 from dnmetis_orch.provision.provisioner import Provisioner
 from dnmetis_orch.results import Plan, PlannedCase
+from dnmetis_orch.runtime.expansion import all_cases
 from dnmetis_orch.runtime.workload import check_inputs
-from dnmetis_orch.scenario.cases import expand
+from dnmetis_orch.scenario.cases import Case
 from dnmetis_orch.scenario.consistency import notes_on
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
@@ -16,7 +17,7 @@ def plan_scenario(scenario: Scenario, settings: Settings | None = None) -> Plan:
     """What `apply` would install and convert. Writes nothing."""
     settings, planned, notes = settings or Settings(), [], []
     with read_only_caches(), Provisioner(scenario, settings, write=False) as provisioner:
-        cases = expand(scenario, settings.only)
+        cases = all_cases(scenario, settings)
         check_inputs(scenario, cases, settings, with_data=False)
         site = provisioner.provision(cases)
         deployment = site.describe(notes_on(scenario))
@@ -24,7 +25,7 @@ def plan_scenario(scenario: Scenario, settings: Settings | None = None) -> Plan:
             entry = PlannedCase(
                 name=case.name, conversion="needed" if case.needs_conversion else "none"
             )
-            if case.needs_conversion and site.packages and site.socs:
+            if isinstance(case, Case) and case.needs_conversion and site.packages and site.socs:
                 converter = Converter(case, site, site.packages, scenario.base)
                 entry.conversion = "cached" if converter.cached() else "needed"
                 expected = case.subject.expect_operators

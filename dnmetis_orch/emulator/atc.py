@@ -18,6 +18,7 @@ from dnmetis_orch.emulator.failure import AtcFailure, cannot_emulate
 from dnmetis_orch.emulator.flags import read_flags
 from dnmetis_orch.emulator.operators import all_nodes, inline_vendors
 from dnmetis_orch.emulator.shapes import Shapes, output_shapes, read_shapes, set_shape
+from dnmetis_orch.emulator.single_ops import compile_single_ops
 from dnmetis_orch.emulator.toolkit import VERSION
 from dnmetis_orch.tensors.onnx_inputs import data_inputs
 from dnmetis_orch.tensors.ort import OrtModel
@@ -78,6 +79,9 @@ def _runnable(model: onnx.ModelProto, shapes: Shapes) -> bytes:
 
 def convert(arguments: list[str]) -> None:
     flags = read_flags(arguments)
+    if "singleop" in flags:
+        compile_single_ops(flags)
+        return
     model = onnx.load(flags["model"], format="protobuf")
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     nodes = [

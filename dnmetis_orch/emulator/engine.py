@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from dnmetis_orch.cann.om import WEIGHTS, read_om
+from dnmetis_orch.emulator.failure import Refusal
 from dnmetis_orch.emulator.program import EXTERNAL, LIMITS
 from dnmetis_orch.tensors.ort import OrtModel
 
@@ -21,12 +22,6 @@ _MESSAGE_SIZE = 2048
 
 class _Tensor(ctypes.Structure):
     _fields_ = (("data", c_void_p), ("bytes", c_size_t), ("rank", c_size_t), ("dims", c_int64 * 16))
-
-
-class _Refusal(Exception):
-    def __init__(self, code: int, message: str) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 _models: dict[int, tuple[OrtModel, list[list[int]]]] = {}
@@ -55,13 +50,11 @@ def _run(handle: int, tensors: Any) -> None:
         inputs.append(np.ndarray(tensor.dims[: tensor.rank], spec.dtype, memory))
     for position, axis, least, most in limits:
         if not least <= inputs[position].shape[axis] <= most:
-            raise _Refusal(
-                _INVALID_PARAM, f"input {position}, dim {axis} is outside {least}~{most}"
-            )
+            raise Refusal(_INVALID_PARAM, f"input {position}, dim {axis} is outside {least}~{most}")
     for position, result in enumerate(model.infer(inputs), start=len(inputs)):
         tensor = tensors[position]
         if result.nbytes > tensor.bytes:
-            raise _Refusal(
+            raise Refusal(
                 _GE_FAILURE, f"an output needs {result.nbytes} bytes, and has {tensor.bytes}"
             )
         ctypes.memmove(tensor.data, result.tobytes(), result.nbytes)
@@ -76,7 +69,7 @@ def _reporting(step: Callable[[Any, Any], None], code: int) -> Callable[[Any, An
         except BaseException as error:  # ctypes would print it and report success
             text = str(error).encode(errors="replace")[: _MESSAGE_SIZE - 1]
             ctypes.memmove(message, text, len(text))
-            return error.code if isinstance(error, _Refusal) else code
+            return error.code if isinstance(error, Refusal) else code
         return 0
 
     return call
@@ -86,14 +79,21 @@ def _unload(handle: int) -> None:
     del _models[handle]
 
 
+def _ask(request: bytes, answer: Any) -> None:
+    from dnmetis_orch.emulator import kernels
+
+    answer[0] = kernels.answer(json.loads(request))
+
+
 _CALLBACKS = (
     CFUNCTYPE(c_int, c_char_p, POINTER(c_int64), c_void_p)(_reporting(_load, _LOAD_FAILED)),
     CFUNCTYPE(c_int, c_int64, POINTER(_Tensor), c_void_p)(_reporting(_run, _KERNEL_FAILED)),
     CFUNCTYPE(None, c_int64)(_unload),
+    CFUNCTYPE(c_int, c_char_p, POINTER(c_int64), c_void_p)(_reporting(_ask, _KERNEL_FAILED)),
 )
 
 
 def attach(table: int) -> None:
-    (c_void_p * 3).from_address(table)[:] = [
+    (c_void_p * len(_CALLBACKS)).from_address(table)[:] = [
         ctypes.cast(call, c_void_p).value for call in _CALLBACKS
     ]

@@ -1,6 +1,12 @@
-"""How the emulated atc refuses."""
+"""How the emulated atc and library refuse."""
 
 from dnmetis_orch.emulator.limits import note_limit
+
+
+class Refusal(Exception):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 class AtcFailure(Exception):

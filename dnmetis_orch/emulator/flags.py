@@ -32,7 +32,8 @@ def read_flags(arguments: list[str]) -> dict[str, str]:
         if len(fitting) != 1:  # getopt takes a flag's start, where no other shares it
             raise AtcFailure("ERROR", f"unknown command line flag '{written}'")
         flags[fitting[0]] = value if equals else next(remaining, "")
-    for required in ("model", "framework", "output", "soc_version"):
+    source = ("singleop",) if "singleop" in flags else ("model", "framework")
+    for required in (*source, "output", "soc_version"):
         if not flags.get(required):
             raise AtcFailure("E10054", f"the required flag --{required} is missing")
     for flag, value in flags.items():
@@ -45,6 +46,6 @@ def read_flags(arguments: list[str]) -> dict[str, str]:
     for first, second in EXCLUSIVE:
         if first in flags and second in flags:
             raise bad_flag(first, f"excludes --{second}")
-    if flags["framework"] != "5":
+    if flags.get("framework", "5") != "5":
         raise cannot_emulate("a model that is not ONNX")
     return flags

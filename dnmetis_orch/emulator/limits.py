@@ -30,3 +30,8 @@ def noticing_limits(environment: Mapping[str, str]) -> Iterator[dict[str, str]]:
             if reason := note.read():
                 raise NotRun(os.fsdecode(reason).partition("\n")[0]) from None
             raise
+
+
+def library_failure(message: str, *, emulated: bool) -> NotRun | RunError:
+    """The loader cannot note a limit, and the emulator has only what generated code links to."""
+    return NotRun(f"the emulator {message}") if emulated else RunError(message)

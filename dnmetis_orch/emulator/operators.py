@@ -10,11 +10,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import onnx
 import onnx.inliner
 import onnx.parser
 
+from dnmetis_orch.cann.environment import STAND_INS
 from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.emulator.failure import AtcFailure, cannot_emulate
 
@@ -22,10 +24,10 @@ _DOMAIN = "dnmetis.vendor"
 _STANDARD = ("", "ai.onnx")
 
 
-def _private_vendors() -> Iterator[Path]:
+def _private_vendors(*, compiling: bool) -> Iterator[Path]:
     opp = Path(os.environ.get("ASCEND_OPP_PATH", ""))
     info = "".join(path.read_text() for path in opp.parent.glob("*/ascend_toolkit_install.info"))
-    takes_prebuilt = re.search(r"=(9\.[2-9]|[1-9]\d)", info)
+    takes_prebuilt = not compiling or re.search(r"=(9\.[2-9]|[1-9]\d)", info)
     for entry in filter(os.path.isabs, os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")):
         if "built-in" in entry or "opp_latest" in entry:
             continue
@@ -34,8 +36,8 @@ def _private_vendors() -> Iterator[Path]:
             yield Path(entry)
 
 
-def _vendors() -> Iterator[Path]:
-    yield from _private_vendors()
+def _vendors(*, compiling: bool = True) -> Iterator[Path]:
+    yield from _private_vendors(compiling=compiling)
     vendors = Path(os.environ.get("ASCEND_OPP_PATH", "")) / "vendors"
     with suppress(OSError):
         fields = (vendors / "config.ini").read_text(errors="replace").partition("\n")[0].split("=")
@@ -43,15 +45,32 @@ def _vendors() -> Iterator[Path]:
             yield from (vendors / name.strip() for name in fields[1].split(",") if name.strip())
 
 
-def _op_types(vendor: Path, soc: str) -> set[str]:
+def _ops_info(vendor: Path, soc: str) -> dict[str, Any]:
     tbe = vendor / "op_impl/ai_core/tbe"
     lists = list(vendor.glob("op_impl/cpu/config/cust_aicpu_kernel.json"))
     try:
         if (tbe / f"{vendor.name}_impl").is_dir():
             lists += tbe.glob(f"config/{soc_directory(soc)}/[!.]*.json")
-        return {op_type for path in lists for op_type in json.loads(path.read_bytes())}
-    except (OSError, ValueError, TypeError):
-        return set()
+        return {op: info for path in lists for op, info in json.loads(path.read_bytes()).items()}
+    except (OSError, ValueError, AttributeError):
+        return {}
+
+
+def provider_of(op_type: str, soc: str, *, compiling: bool) -> tuple[Path, Any] | None:
+    """The first vendor that has it, and its entry in that vendor's ops-info."""
+    listed = ((vendor, _ops_info(vendor, soc)) for vendor in _vendors(compiling=compiling))
+    return next(((vendor, info[op_type]) for vendor, info in listed if op_type in info), None)
+
+
+def function_file(vendor: Path, op_type: str) -> Path:
+    """A stand-in, or else the package's own, which need not exist."""
+    folder = json.loads(os.environ.get(STAND_INS, "{}")).get(vendor.name)
+    stand_in = Path(folder, f"{op_type}.onnxtxt") if folder else None
+    return (
+        stand_in
+        if stand_in and stand_in.is_file()
+        else vendor / f"op_impl/emulator/{op_type}.onnxtxt"
+    )
 
 
 def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
@@ -75,26 +94,29 @@ def _kernel_source(path: Path, flags: dict[str, str]) -> str:
     return cached.read_text(encoding="utf-8-sig")
 
 
-def _require_loadable(vendor: Path, node: onnx.NodeProto, vendors: list[Path]) -> None:
+def require_under_vendors(vendor: Path) -> None:
     is_private = str(vendor) in os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")
     if is_private and str(vendor).partition("vendors/")[2] != vendor.name:
         raise AtcFailure("E19999", f"{vendor}: a package's name must follow the first vendors/")
+
+
+def _require_loadable(vendor: Path, node: onnx.NodeProto, vendors: list[Path]) -> None:
+    require_under_vendors(vendor)
     is_standard = node.domain in _STANDARD and onnx.defs.has(node.op_type)
-    has_function = (
-        vendor / f"op_impl/emulator/{node.op_type}.onnxtxt"
-    ).exists()  # as its plugin too
+    has_function = function_file(vendor, node.op_type).exists()  # as its plugin too
     needs_plugin = not is_standard and not has_function and any(vendor.glob("op_proto/**/*.so"))
     if needs_plugin and not any(any(each.glob("framework/onnx*/**/*.so")) for each in vendors):
         raise AtcFailure("E19010", f"no parser is registered for the operator type {node.op_type}")
 
 
-def _function(
+def read_function(
     vendor: Path, op_type: str, opset: int | None, flags: dict[str, str]
 ) -> onnx.FunctionProto:
-    path = vendor / "op_impl/emulator" / f"{op_type}.onnxtxt"
+    path = function_file(vendor, op_type)
     if not path.is_file():
         raise cannot_emulate(
-            f"{vendor.name} provides {op_type}, but has no {path.relative_to(vendor)}"
+            f"{vendor.name} provides {op_type}, but has no {path.relative_to(vendor)}, "
+            "and stand_ins has none"
         )
     try:
         function = onnx.parser.parse_function(_kernel_source(path, flags))
@@ -112,7 +134,7 @@ def inline_vendors(
     model: onnx.ModelProto, flags: dict[str, str]
 ) -> tuple[onnx.ModelProto, list[str]]:
     """The model with its custom operators replaced, and the doc string of each one's function."""
-    providers = [(vendor, _op_types(vendor, flags["soc_version"])) for vendor in _vendors()]
+    providers = [(vendor, _ops_info(vendor, flags["soc_version"])) for vendor in _vendors()]
     opset = next((o.version for o in model.opset_import if o.domain in _STANDARD), None)
     local = {(function.domain, function.name) for function in model.functions}
     functions: dict[str, onnx.FunctionProto] = {}
@@ -122,7 +144,7 @@ def inline_vendors(
         if vendor is not None:
             if node.op_type not in functions:
                 _require_loadable(vendor, node, [each for each, _ in providers])
-                functions[node.op_type] = _function(vendor, node.op_type, opset, flags)
+                functions[node.op_type] = read_function(vendor, node.op_type, opset, flags)
                 print(f"[emulated] {node.op_type} comes from {vendor}")
             node.domain = _DOMAIN
             used.append(functions[node.op_type].doc_string)

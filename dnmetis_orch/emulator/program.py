@@ -14,6 +14,7 @@ from dnmetis_orch.tensors.spec import Shape, TensorSpec
 SYNTHETIC = "dnmetis.synthetic"
 FAULTS = "dnmetis.faults"
 LIMITS = "dnmetis.limits"
+SINGLE_OP = b"dnmetis single operator "  # then a line of JSON
 EXTERNAL = b"@"  # the weights partition then names a file beside the .om
 _TIMING_DEFAULTS = {
     "latency_us": 0.0,
@@ -38,6 +39,10 @@ def tensor_line(kind: str, spec: TensorSpec, size: int, aipp: tuple[int, int] = 
     )
 
 
+def declared_latency_us(doc: str) -> float:
+    return sum(float(w.partition("=")[2]) for w in doc.split() if w.startswith("latency_us="))
+
+
 def timing_line(declared: str, operator_docs: Iterable[str]) -> str:
     """A vendor's function adds its own `latency_us`, which is how a package can be slower."""
     timing = dict(_TIMING_DEFAULTS)
@@ -45,10 +50,7 @@ def timing_line(declared: str, operator_docs: Iterable[str]) -> str:
         if key not in timing:
             raise AtcFailure("E19999", f"{SYNTHETIC} has no setting {key}")
         timing[key] = float(value)
-    words = (word for doc in operator_docs for word in doc.split())
-    timing["latency_us"] += sum(
-        float(w.partition("=")[2]) for w in words if w.startswith("latency_us=")
-    )
+    timing["latency_us"] += sum(map(declared_latency_us, operator_docs))
     return "timing " + " ".join(map(str, timing.values()))
 
 

@@ -6,6 +6,7 @@ import platform
 import shlex
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.cann.toolkit import EMULATED_MARKER, Toolkit, read_toolkit
 
 VERSION = "8.0.0.emulated"
+_SAME_LIBRARY = ("libnnopbase.so", "libopapi.so")  # what vendors' libraries link to
 # Any ONNX operator runs; these are listed so that shadowing a built-in can be rehearsed.
 _BUILT_IN = (
     "Abs Add ArgMax AveragePool BatchNormalization Cast Clip Concat Conv Conv2D Div Erf "
@@ -65,6 +67,9 @@ def install_emulated(home: Path, socs: list[str]) -> Toolkit:
         if read_if_present(home / name) != contents:
             make_directory((home / name).parent)
             write_atomically(home / name, contents, 0o755 if name == "bin/atc" else 0o644)
+    for name in _SAME_LIBRARY:
+        with suppress(FileExistsError):
+            (home / "lib64" / name).symlink_to("libascendcl.so")
     make_directory(home / "opp/vendors")
     return read_toolkit(home)
 

@@ -4,8 +4,10 @@ from collections import Counter
 
 import numpy as np
 
+from dnmetis_orch import _core
 from dnmetis_orch.measurements import WARNING, Readings
 from dnmetis_orch.metrics.metric import RanBatch, Scorer
+from dnmetis_orch.tensors.compare import compare, values_per_element
 from dnmetis_orch.tensors.spec import TensorSpec, is_float
 
 
@@ -24,8 +26,11 @@ class NotFiniteWatch(Scorer):
         self._batches += 1
         for position, name in self._watched.items():
             output = batch.outputs[position]
-            if (finite := np.isfinite(output)).all():
+            if compare(
+                output, output, _core.Limits(0, 0)
+            ).finite == output.size * values_per_element(output, output):
                 continue
+            finite = np.isfinite(output)
             if (nans := np.isnan(output)).any():
                 what = "is all NaN" if nans.all() else "holds NaN"
             elif not finite.any():

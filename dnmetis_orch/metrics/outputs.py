@@ -9,7 +9,7 @@ import numpy as np
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.datasets.dataset import Index
 from dnmetis_orch.metrics.metric import RanBatch, Scorer
-from dnmetis_orch.tensors.arrays import read_npy, with_named_type
+from dnmetis_orch.tensors.arrays import read_npy, with_named_type, write_npy
 from dnmetis_orch.tensors.spec import Array, TensorSpec, is_float
 
 
@@ -21,9 +21,7 @@ def _save_sample(folder: Path, stem: str, outputs: list[Array], extension: str) 
     for position, array in enumerate(outputs):
         path = output_path(folder, stem, position, extension)
         if extension == "npy":
-            # The format has no names for ml_dtypes' types, and cannot read back some of
-            # its guesses.
-            np.save(path, array if array.dtype.isbuiltin == 1 else array.view(f"V{array.itemsize}"))
+            write_npy(path, array)
         elif extension == "bin":
             path.write_bytes(array.tobytes())
         else:

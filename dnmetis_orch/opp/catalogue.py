@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from dnmetis_orch.cann.operators import Attribute, Operand, dtype_name
 from dnmetis_orch.opp import facts
 from dnmetis_orch.opp.contents import Contents, bytes_of
 from dnmetis_orch.opp.spool import File
@@ -13,20 +14,6 @@ from dnmetis_orch.opp.spool import File
 _SOURCE = re.compile(rf"{facts.TBE}/[^/]+_impl/(?:.*/)?([^/]+)\.py")
 _KERNEL = re.compile(rf"{facts.TBE}/kernel/([^/]+)/(?:.*/)?([^/]+)/([^/]+)\.o")
 _PHASE_ONE = re.compile(rb"\b(aclnn\w+)GetWorkspaceSize\s*\(")
-
-
-@dataclass(frozen=True)
-class Operand:
-    name: str
-    dtypes: list[str]  # one for each signature
-    presence: str  # required, optional or dynamic
-
-
-@dataclass(frozen=True)
-class Attribute:
-    name: str
-    type: str
-    default: str | None
 
 
 @dataclass(frozen=True)
@@ -71,10 +58,9 @@ def _operands(entry: Any, side: str) -> list[Operand]:
     operands: list[Operand] = []
     while isinstance(entry, dict) and (key := f"{side}{len(operands)}") in entry:
         written = _listed(_text(entry, key, "dtype") or _text(entry, key, "type"))
-        dtypes = [word.lower().removeprefix("dt_") for word in written]
-        dtypes = [{"float": "float32", "double": "float64"}.get(name, name) for name in dtypes]
+        dtypes, formats = list(map(dtype_name, written)), _listed(_text(entry, key, "format"))
         presence = _text(entry, key, "paramType") or "required"
-        operands.append(Operand(_text(entry, key, "name") or key, dtypes, presence))
+        operands.append(Operand(_text(entry, key, "name") or key, dtypes, presence, formats))
     return operands
 
 
@@ -107,13 +93,16 @@ def operator_lists(files: Contents) -> dict[str, dict[str, Any]]:
     }
 
 
+def aclnn_headers(files: Contents) -> Iterator[bytes]:
+    for name, file in files.items():
+        if isinstance(file, File) and name.startswith("op_api/include/") and name.endswith(".h"):
+            yield bytes_of(name, file)
+
+
 def _aclnn_entries(files: Contents) -> dict[str, str]:
-    headers = (
-        bytes_of(name, file)
-        for name, file in files.items()
-        if isinstance(file, File) and name.startswith("op_api/include/") and name.endswith(".h")
+    names = (
+        name.decode() for header in aclnn_headers(files) for name in _PHASE_ONE.findall(header)
     )
-    names = (name.decode() for header in headers for name in _PHASE_ONE.findall(header))
     return {_folded(name.removeprefix("aclnn")): name for name in names}
 
 

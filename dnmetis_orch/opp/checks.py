@@ -67,6 +67,8 @@ def _package_problems(
         yield "sha256 pins a file, and this is a folder; remove the pin"
     elif spec.sha256 and spec.sha256 != package.sha256:
         yield f"its SHA-256 is {package.sha256}, but the scenario pins {spec.sha256}"
+    if spec.stand_ins and not spec.stand_ins.is_dir():
+        yield f"its stand_ins, {spec.stand_ins}, is not a folder"
     if spec.vendor and spec.vendor != package.vendor:
         yield f"its vendor is {package.vendor}, not {spec.vendor}; vendors cannot be renamed"
     if not compiler_is_accepted(package.compiler_version, toolkit.opp_abi_range):

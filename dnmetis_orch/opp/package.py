@@ -63,13 +63,19 @@ class Package:
         """They are unpacked again if they are to be installed."""
         self.unpacked.clear()
 
-    def take_contents(self) -> "Contents":
+    def contents(self) -> "Contents":
         if self.folder not in self.unpacked:
             with _naming(self.source):
                 self.unpacked |= {each.folder: each.files for each in _unpack(self.source)[0]}
-        contents = self.unpacked.pop(self.folder, {})
+        contents = self.unpacked.get(self.folder, {})
         if _tokens(contents) != self.files:
-            raise RunError(f"{self.source} changed while it was being installed; run again")
+            raise RunError(f"{self.source} changed while it was being read; run again")
+        return contents
+
+    def take_contents(self) -> "Contents":
+        """For the last time, so that their room is freed."""
+        contents = self.contents()
+        del self.unpacked[self.folder]
         return contents
 
 

@@ -1,5 +1,6 @@
 """The packages as a scenario declares them, and as they are installed. Only reads."""
 
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError, some
-from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH, Environment
+from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH, STAND_INS, Environment
 from dnmetis_orch.cann.toolkit import Toolkit
 from dnmetis_orch.opp.checks import permission_problems
 from dnmetis_orch.opp.config_ini import is_unambiguous, listed_vendors
@@ -117,6 +118,9 @@ def _as_cann_sees_it(state: InstalledState, toolkit: Toolkit, found: FoundTree) 
     libraries = [root / OP_API for root, vendor in ours.items() if has_op_api(vendor.files)]
     environment = toolkit.environment.with_exactly(CUSTOM_OPP_PATH, private)
     environment = environment.with_first("LD_LIBRARY_PATH", libraries)
+    specs = {vendor.summary.vendor: vendor.declared.spec for vendor in state.vendors}
+    if stand_ins := {name: str(spec.stand_ins) for name, spec in specs.items() if spec.stand_ins}:
+        environment = environment.with_exactly(STAND_INS, [json.dumps(stand_ins)])
     script = os.fsencode(environment.script())
     return replace(state, providers=providers, environment=environment, script=script, notes=notes)
 

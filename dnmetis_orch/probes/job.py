@@ -41,5 +41,5 @@ class Job:
 class Description(NamedTuple):
     library: str | None
     outputs: list[str]
-    batch: int
+    batch: int | None
     input_shapes: str  # of the first batch

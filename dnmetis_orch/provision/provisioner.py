@@ -22,7 +22,7 @@ from dnmetis_orch.provision.packages import (
 )
 from dnmetis_orch.provision.site import Site
 from dnmetis_orch.provision.state import known_trees, open_state, save_trees
-from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.scenario.cases import AnyCase
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
 
@@ -36,7 +36,7 @@ class Provisioner(ExitStack):
         self._choice, self._state = settings.toolkit(scenario), settings.state(scenario)
         self.site = Site()  # as much as is known, which a report needs after a failure too
 
-    def provision(self, cases: Sequence[Case] | None = None) -> Site:
+    def provision(self, cases: Sequence[AnyCase] | None = None) -> Site:
         """Without `cases`, for a shell."""
         for_npu = cases is None or any(case.backend.uses_npu for case in cases)
         named = self._scenario.opps or self._scenario.toolkit.path != "auto"
@@ -68,8 +68,11 @@ class Provisioner(ExitStack):
         self._install(states)
         return self.site
 
+    def devices(self) -> Devices:
+        return find_devices(self._toolkit())
+
     def device_soc(self) -> str | None:
-        devices = find_devices(self._toolkit())
+        devices = self.devices()
         if not self._settings.convert_only:
             _require_devices(devices, [])
         return devices.soc or next(iter(self._choice.soc), None)

@@ -58,7 +58,7 @@ def junit_xml(report: Report) -> str:
             suite, "testcase", classname=name, name=case.name, time=f"{case.seconds:.3f}"
         )
         if tag:
-            problems = "\n".join(views.problems(case))
+            problems = "\n".join(views.problems(case) + views.replay(report, case))
             _add(element, tag, problems, type=case.status, message=problems.partition("\n")[0])
         figures = [f"{metric}: {views.figure(case, metric)}" for metric in case.metrics]
         _add(element, "system-out", "\n".join(warnings + figures + views.remarks(case)))

@@ -61,8 +61,8 @@ class _Described(GenerateJsonSchema):
 
 def _model_schema() -> dict[str, Any]:
     schema = Scenario.model_json_schema(schema_generator=_Described)
-    for section in (schema, schema["$defs"]["Model"]):
-        section["required"].remove("name")  # it defaults to a file's stem
+    for section in (schema, schema["$defs"]["Model"], schema["$defs"]["OperatorEntry"]):
+        section["required"].remove("name")  # it has a default
     return schema
 
 

@@ -106,10 +106,17 @@ def show_report(report: Report, out: Path) -> None:
         Console(width=width, highlight=False).print(_case_table(report))
     _say_some(_warnings(report), _MOST_WARNINGS, "yellow")
     remarks = ((case.name, remark) for case in started for remark in views.remarks(case))
-    notes = (f"{name}: {remark}" for name, remark in remarks if not remark.startswith(WARNING))
+    shared = defaultdict(list)
+    for name, remark in (pair for pair in remarks if not pair[1].startswith(WARNING)):
+        shared[remark].append(name)
+    notes = (f"{some(names, 3)}: {remark}" for remark, names in shared.items())
     _say_some(notes, _MOST_NOTES, "yellow")
     _say_some(
-        (f"{case.name}: {text}" for case in started for text in views.problems(case)),
+        (
+            f"{case.name}: {text}"
+            for case in started
+            for text in views.problems(case) + views.replay(report, case, out)
+        ),
         _MOST_PROBLEM_LINES,
         "red",
     )

@@ -4,15 +4,17 @@ import glob
 import json
 import shlex
 from collections import Counter
+from pathlib import Path
 
 from pydantic import BaseModel
 
 from dnmetis_orch.base.errors import some
+from dnmetis_orch.operators.entry import FAILED_TRIALS, FIGURES
 from dnmetis_orch.results import CaseResult, Deployment, Operator, Report, TargetResult
 from dnmetis_orch.scenario.models import BUILT_IN_FIGURES
 
 EMULATED = "EMULATED: run on the CPU, not on an NPU"
-_HEADLINE_METRICS = [name for name, figure in BUILT_IN_FIGURES.items() if figure.headline]
+_HEADLINE_METRICS = [name for name, each in (FIGURES | BUILT_IN_FIGURES).items() if each.headline]
 
 
 def as_json(result: BaseModel) -> str:
@@ -97,13 +99,41 @@ def rerun(report: Report, case: CaseResult) -> str:
     return shlex.join([*report.rerun, f"--only={glob.escape(case.name)}"]) if report.rerun else ""
 
 
+def _findings(case: CaseResult) -> list[str]:
+    if not (case.findings and (tally := case.counts.get(FAILED_TRIALS))):
+        return []
+    return [
+        f"{tally.hits} of {_counted(tally.total, 'trial')} failed",
+        *(f"{finding.kind}: {finding.message}" for finding in case.findings),
+    ]
+
+
 def problems(case: CaseResult) -> list[str]:
     missed = [t for t in case.targets if t.status in ("failed", "inconclusive")]
     return [
         *filter(None, [case.error]),
-        *(f"{rule(t)} {t.status}: {t.message}" for t in missed),
+        *_findings(case),
+        *(f"{rule(t)} {t.status}: {t.message}" for t in missed if not case.findings),
         *case.inconclusive,
     ]
+
+
+def replay(report: Report, case: CaseResult, out: Path = Path()) -> list[str]:
+    if not case.findings:
+        return []
+    files = f"files: {out / (case.findings[0].files or '')}"
+    return [f"replay: {rerun(report, case)}" for _ in report.rerun[:1]] + [files]
+
+
+def size_grids(report: Report) -> dict[str, tuple[list[int], list[CaseResult]]]:
+    """For each operator that was explored: its bands of sizes, and its cases."""
+    explored: dict[str, list[CaseResult]] = {}
+    for case in (case for case in report.cases if case.sizes and case.samples > 1):
+        explored.setdefault(case.model, []).append(case)
+    return {
+        name: (sorted({band.up_to for case in cases for band in case.sizes}), cases)
+        for name, cases in explored.items()
+    }
 
 
 def remarks(case: CaseResult) -> list[str]:
@@ -119,6 +149,7 @@ def remarks(case: CaseResult) -> list[str]:
             if changed
             else []
         ),
+        *([f"served by {case.library}"] if case.sizes and case.library else []),
         *case.notes,
     ]
 

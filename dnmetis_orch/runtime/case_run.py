@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from dnmetis_orch.measurements import Readings
-from dnmetis_orch.results import Deployment, WorstSample
-from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.results import Deployment, Finding, SizeBand, WorstSample
+from dnmetis_orch.scenario.cases import AnyCase
 
 if TYPE_CHECKING:
     from dnmetis_orch.build.artifact import Artifact
@@ -38,11 +38,13 @@ class Measured:
     baseline: Readings | None  # under a live baseline's packages
     changed_predictions: list[str]
     worst_samples: list[WorstSample]
+    findings: list[Finding] = field(default_factory=list)
+    sizes: list[SizeBand] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class CaseRun:
-    case: Case
+    case: AnyCase
     stage: Literal["waiting", "built", "converted", "measured", "not run", "error"] = "waiting"
     reason: str = "did not finish"  # for an error, or for not running
     placement: Placement = field(default_factory=Placement)
@@ -57,9 +59,9 @@ class CaseRun:
 class Executor(Protocol):
     """Yields each case as it gets on, so that an interrupted run keeps what it has."""
 
-    def provision(self, cases: list[Case]) -> None: ...
+    def provision(self, cases: list[AnyCase]) -> None: ...
 
-    def build(self, cases: list[Case]) -> Iterator[CaseRun]: ...
+    def build(self, cases: list[AnyCase]) -> Iterator[CaseRun]: ...
 
     def measure(self, built: list[CaseRun]) -> Iterator[CaseRun]: ...
 

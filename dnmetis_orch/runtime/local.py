@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import cached_property
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from dnmetis_orch.base.process import Children
@@ -11,12 +12,26 @@ from dnmetis_orch.provision.provisioner import Provisioner
 from dnmetis_orch.results import Deployment
 from dnmetis_orch.runtime.case_run import CaseRun
 from dnmetis_orch.runtime.workload import Indexes
-from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.scenario.cases import AnyCase
+from dnmetis_orch.scenario.operator_cases import OperatorCase
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
 
 if TYPE_CHECKING:
     from dnmetis_orch.runtime.steps import Steps
+
+
+def _in_groups(built: list[CaseRun], lanes: int) -> Iterator[list[CaseRun]]:
+    """An operator's cases go together, as far as that leaves no device idle."""
+
+    def shared_by(run: CaseRun) -> object:
+        case = run.case
+        return (case.subject.name, case.soc) if isinstance(case, OperatorCase) else case.name
+
+    groups = [list(runs) for _, runs in groupby(built, shared_by)]
+    parts = -(-lanes // max(len(groups), 1))
+    for group in groups:
+        yield from filter(None, (group[first::parts] for first in range(parts)))
 
 
 class LocalExecutor:
@@ -40,27 +55,28 @@ class LocalExecutor:
             self._children,
         )
 
-    def provision(self, cases: list[Case]) -> None:
+    def provision(self, cases: list[AnyCase]) -> None:
         self._provisioner.provision(cases)
-        if any(case.needs_conversion for case in cases):
+        if self._scenario.operators or any(case.needs_conversion for case in cases):
             self._provisioner.enter_context(using_conversions())
 
-    def build(self, cases: list[Case]) -> Iterator[CaseRun]:
+    def build(self, cases: list[AnyCase]) -> Iterator[CaseRun]:
         return (self.steps.build(case) for case in cases)
 
     def measure(self, built: list[CaseRun]) -> Iterator[CaseRun]:
-        devices, waiting = self._scenario.devices, built[::-1]
+        devices = self._scenario.devices
+        waiting = list(_in_groups(built, len(devices)))[::-1]
         idle = [devices[first:] + devices[:first] for first in range(len(devices))]
-        running: dict[Future[CaseRun], list[int]] = {}
+        running: dict[Future[list[CaseRun]], list[int]] = {}
         while waiting or running:
             while waiting and idle:
                 order = idle.pop(0)
                 running[self._lanes.submit(self.steps.measure, waiting.pop(), order)] = order
             # A lane goes on only once its case has been judged, which would disturb the next.
             for finished in wait(running, return_when=FIRST_COMPLETED).done:
-                yield finished.result()
+                yield from finished.result()
                 idle.append(running.pop(finished))
-        if self._scenario.models:
+        if self._scenario.models or self._scenario.operators:
             self._provisioner.site.require_intact()
 
     def describe(self) -> tuple[Deployment, dict[str, Deployment]]:

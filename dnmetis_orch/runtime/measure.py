@@ -53,7 +53,7 @@ class Contender(NamedTuple):
         return RunError(side + "\n".join(lines))
 
 
-def _is_settled(rules: list[Rule], sides: list[Readings]) -> bool:
+def sides_are_settled(rules: list[Rule], sides: list[Readings]) -> bool:
     ours, *theirs = (side.measurements for side in sides)
     baseline = Baseline(theirs[0], in_turns=True) if theirs else NO_BASELINE
     return is_settled(rules, ours, baseline)
@@ -63,7 +63,7 @@ def _settling(case: Case, probe: Probe) -> IsSettled | None:
     """Whether sampling for longer could still change a verdict. None where it never could."""
     own = probe.figures()
     rules = [rule for rule in case.rules if figure_name(rule.metric, own) in own]
-    return partial(_is_settled, rules) if rules else None
+    return partial(sides_are_settled, rules) if rules else None
 
 
 def measure(

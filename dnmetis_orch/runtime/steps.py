@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from dnmetis_orch.base.progress import log
 from dnmetis_orch.build.artifact import build, build_baseline
 from dnmetis_orch.build.export import MODELS, export, withdraw_export
 from dnmetis_orch.cann.devices import device_lock, physical_card, unfiltered
+from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.measurements import WARNING
 from dnmetis_orch.probes.job import Batching, Job
 from dnmetis_orch.provision.site import Site
@@ -22,7 +24,8 @@ from dnmetis_orch.runtime.case_folder import make_case_folder
 from dnmetis_orch.runtime.case_run import CaseRun, Placement
 from dnmetis_orch.runtime.measure import Contender, measure
 from dnmetis_orch.runtime.workload import Indexes
-from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.scenario.cases import AnyCase, Case
+from dnmetis_orch.scenario.operator_cases import OperatorCase
 from dnmetis_orch.settings import Settings
 
 
@@ -39,6 +42,11 @@ def advanced(run: CaseRun, *steps: Callable[[CaseRun], CaseRun]) -> CaseRun:
     return replace(run, seconds=run.seconds + time.monotonic() - started)
 
 
+def _model(run: CaseRun) -> Case:
+    assert isinstance(run.case, Case)
+    return run.case
+
+
 @dataclass(frozen=True)
 class Steps:
     site: Site
@@ -49,32 +57,51 @@ class Steps:
     out: Path
     children: Children = field(default_factory=Children)
 
-    def build(self, case: Case) -> CaseRun:
+    def build(self, case: AnyCase) -> CaseRun:
         site = self.site
         placement = Placement(host=os.uname().nodename, dnmetis_version=__version__)
         if case.backend.is_acl and site.toolkit:
             soc, version = case.soc or next(iter(site.socs), None), site.toolkit.version
             placement = replace(placement, emulated=site.emulated, soc=soc, cann_version=version)
         run = CaseRun(case, placement=placement)
+        if isinstance(case, OperatorCase):
+            return advanced(run, self._fit_device, self._check_operator, self._note_kept)
         if self.settings.convert_only:
-            return advanced(run, self._withdraw_export, self._build, self._export)
-        return advanced(run, self._fit_device, self._build, self._build_baseline)
+            return advanced(run, self._withdraw_export, self._build, self._note_kept, self._export)
+        return advanced(run, self._fit_device, self._build, self._note_kept, self._build_baseline)
 
-    def measure(self, run: CaseRun, devices: list[int]) -> CaseRun:
-        """On the first of the devices to be free."""
-
-        def on_a_device(run: CaseRun) -> CaseRun:
-            device, lock = self._take_device(run.case, devices)
-            with lock:
+    def measure(self, runs: list[CaseRun], devices: list[int]) -> list[CaseRun]:
+        """On the first of the devices to be free. Several are an operator's, and share a worker."""
+        started, ended = time.monotonic(), list[CaseRun]()
+        try:
+            device, lock = self._take_device(runs[0].case, devices)
+        except (DnmetisError, OSError) as error:
+            return [replace(run, stage="error", reason=explain(error)) for run in runs]
+        waited = time.monotonic() - started
+        with lock, self._measurer(runs[0].case, device, lock) as measure_one:
+            for run in runs:
                 log.info("measuring %s", run.case.name)
-                run = replace(run, placement=replace(run.placement, device=device))
+                began, placement = time.time(), replace(run.placement, device=device)
+                run = replace(run, placement=placement, seconds=run.seconds + waited * (not ended))
                 run = self._with_card(run, device) if run.case.backend.uses_npu else run
-                ended = advanced(
-                    run, self._note_distortions, lambda r: self._measure(r, device, lock)
+                run = advanced(run, self._note_distortions, measure_one)
+                ended.append(
+                    replace(run, placement=replace(run.placement, on_device=(began, time.time())))
                 )
-            return replace(ended, seconds=run.seconds)  # counted once, with the wait
+        return ended
 
-        return advanced(run, on_a_device)
+    @contextmanager
+    def _measurer(
+        self, case: AnyCase, device: int, lock: Lock
+    ) -> Iterator[Callable[[CaseRun], CaseRun]]:
+        if isinstance(case, Case):
+            yield lambda run: self._measure_model(run, device, lock)
+            return
+        from dnmetis_orch.runtime.operator_run import run_operator
+        from dnmetis_orch.runtime.operator_worker import operator_workers
+
+        with operator_workers(self.site, device, self.base, self.children, lock) as workers:
+            yield lambda run: run_operator(run, workers, self.settings, self.out / run.case.name)
 
     def _fit_device(self, run: CaseRun) -> CaseRun:
         wanted, found = run.case.soc, self.site.devices.soc
@@ -86,26 +113,48 @@ class Steps:
         note = f"toolkit.soc is {wanted}, but the device is {found}"
         return replace(run, notes=(note,), placement=replace(run.placement, soc=found))
 
+    def _check_operator(self, run: CaseRun) -> CaseRun:
+        case = run.case
+        assert isinstance(case, OperatorCase) and self.site.packages is not None
+        make_case_folder(self.out / case.name)
+        if case.why_not:
+            raise NotRun(case.why_not)
+        vendor, soc = case.space.declaration.vendor, soc_directory(run.placement.soc or "")
+        first = {
+            o.vendor
+            for o in self.site.packages.operators
+            if (o.op_type, o.soc) == (case.subject.op, soc)
+        }
+        if case.route == "graph" and vendor not in first:
+            raise NotRun(
+                f"atc would not take {case.subject.op} from {vendor}; the warnings say why"
+            )
+        return replace(run, stage="built")
+
+    def _note_kept(self, run: CaseRun) -> CaseRun:
+        vendors = [v.summary for packages in self.site.package_sets for v in packages.vendors]
+        kept = [vendor.vendor for vendor in vendors if not vendor.matches_package]
+        doubt = f"if_exists: keep left other contents than the package's in {some(kept)}"
+        return replace(run, doubts=(*run.doubts, doubt)) if kept else run
+
     def _build(self, run: CaseRun) -> CaseRun:
         make_case_folder(folder := self.out / run.case.name)
-        artifact = build(run.case, self.site, run.placement.soc, self.base, folder, self.children)
-        vendors = [v.summary for packages in self.site.package_sets for v in packages.vendors]
-        doubts = list(artifact.doubts)
-        if kept := [vendor.vendor for vendor in vendors if not vendor.matches_package]:
-            doubts.append(f"if_exists: keep left other contents than the package's in {some(kept)}")
+        artifact = build(
+            _model(run), self.site, run.placement.soc, self.base, folder, self.children
+        )
         notes = (*run.notes, *artifact.notes)
-        return replace(run, artifact=artifact, notes=notes, doubts=tuple(doubts))
+        return replace(run, artifact=artifact, notes=notes, doubts=tuple(artifact.doubts))
 
     def _build_baseline(self, run: CaseRun) -> CaseRun:
         theirs = build_baseline(
-            run.case, self.site, self.base, self.out / run.case.name, self.children
+            _model(run), self.site, self.base, self.out / run.case.name, self.children
         )
         if theirs and run.artifact and theirs.path == run.artifact.path:
             same = "the baseline's packages are the same as the scenario's"
             run = replace(run, notes=(*run.notes, same))
         return replace(run, stage="built", baseline_artifact=theirs)
 
-    def _export_path(self, case: Case) -> Path:
+    def _export_path(self, case: AnyCase) -> Path:
         return self.out / MODELS / f"{case.name}.om"
 
     def _withdraw_export(self, run: CaseRun) -> CaseRun:
@@ -128,7 +177,7 @@ class Steps:
         note = f"{WARNING}the card behind device {device} is unknown, so its lock may not hold"
         return replace(run, notes=(*run.notes, note))
 
-    def _take_device(self, case: Case, devices: list[int]) -> tuple[int, Lock]:
+    def _take_device(self, case: AnyCase, devices: list[int]) -> tuple[int, Lock]:
         """Any that is free, whether our other cases or another process hold the rest."""
         environment, timeout = self._environment(), self.settings.lock_timeout
         started, announced = time.monotonic(), False
@@ -160,8 +209,8 @@ class Steps:
             notes.append(f"ASCEND_GLOBAL_LOG_LEVEL={level} distorts timings")
         return replace(run, notes=(*run.notes, *notes))
 
-    def _measure(self, run: CaseRun, device: int, lock: Lock) -> CaseRun:
-        case, model, started = run.case, run.case.subject, time.time()
+    def _measure_model(self, run: CaseRun, device: int, lock: Lock) -> CaseRun:
+        case, model = _model(run), _model(run).subject
         job = Job(
             case.name,
             model.path,
@@ -187,5 +236,4 @@ class Steps:
             if artifact
         ]
         measured = measure(case, contenders, self.settings, self.base, self.children, lock)
-        placement = replace(run.placement, on_device=(started, time.time()))
-        return replace(run, stage="measured", measured=measured, placement=placement)
+        return replace(run, stage="measured", measured=measured)

@@ -1,13 +1,14 @@
 """Every file that the cases name, checked before anything is changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from dnmetis_orch.backends.choice import check_backend
 from dnmetis_orch.base.errors import InputError, outcome_of, raise_together
 from dnmetis_orch.datasets.dataset import Dataset, Index
-from dnmetis_orch.scenario.cases import Case, expand
+from dnmetis_orch.scenario.cases import AnyCase, Case, expand
+from dnmetis_orch.scenario.operator_cases import OperatorCase
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
 
@@ -47,12 +48,13 @@ def _overwritten_golden_outputs(cases: list[Case]) -> Iterator[InputError]:
 
 
 def check_inputs(
-    scenario: Scenario, cases: list[Case], settings: Settings, *, with_data: bool
+    scenario: Scenario, every: Sequence[AnyCase], settings: Settings, *, with_data: bool
 ) -> Indexes:
-    if not cases:
+    if not every and not (scenario.operators and settings.convert_only):
         return {}
     from dnmetis_orch.build.artifact import check_subject
 
+    cases = [case for case in every if isinstance(case, Case)]
     used = {case.subject.dataset: case.dataset for case in cases if with_data}
     read = {
         name: outcome_of(_index, name, dataset, scenario.base)
@@ -67,6 +69,13 @@ def check_inputs(
         if with_data:
             index = indexes.get(case.subject.dataset or "")
             outcomes.append(outcome_of(_check_instruments, case, index))
+    outcomes += (
+        InputError(f"{path}: no such file, named by the operator {case.subject.name}")
+        for case in every
+        if isinstance(case, OperatorCase)
+        for path in case.files()
+        if not path.is_file()
+    )
     outcomes += _overwritten_golden_outputs(expand(scenario))
     if settings.convert_only and not any(case.needs_conversion for case in cases):
         outcomes.append(

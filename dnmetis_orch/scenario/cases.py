@@ -18,6 +18,7 @@ from dnmetis_orch.metrics.metric import Metric
 from dnmetis_orch.probes.kinds import PROBES
 from dnmetis_orch.probes.probe import Probe
 from dnmetis_orch.scenario.models import INSTRUMENTS, Batch, Model
+from dnmetis_orch.scenario.operator_cases import OperatorCase
 from dnmetis_orch.scenario.root import Scenario
 
 Kind = TypeVar("Kind", bound=Instrument)
@@ -72,6 +73,10 @@ class Case:
         return {source: digest_of(v)[:16] for source, v in found.items() if v is not None}
 
 
+AnyCase = Case | OperatorCase
+Chosen = TypeVar("Chosen", bound=AnyCase)
+
+
 def _configured(kinds: Sequence[type[Kind]], model: Model) -> tuple[Kind, ...]:
     return tuple(
         cast(Kind, kind.model_construct(**{key: getattr(model, key) for key in kind.model_fields}))
@@ -105,11 +110,15 @@ def cases_of_model(scenario: Scenario, model: Model) -> Iterator[Case]:
             yield Case(full_name, model, size, soc, backend, dataset, metrics, probes, targets)
 
 
-def expand(scenario: Scenario, only: Sequence[str] = ()) -> list[Case]:
-    """`only` keeps the cases whose own name, or whose subject's, fits one of its patterns."""
-    cases = [case for model in scenario.models for case in cases_of_model(scenario, model)]
+def expand(scenario: Scenario) -> list[Case]:
+    """Its models' cases. An operator's depend on the packages: see `runtime/expansion.py`."""
+    return [case for model in scenario.models for case in cases_of_model(scenario, model)]
 
-    def matches(case: Case, pattern: str) -> bool:
+
+def narrowed(cases: list[Chosen], only: Sequence[str]) -> list[Chosen]:
+    """Those whose own name, or whose subject's, fits one of the patterns."""
+
+    def matches(case: AnyCase, pattern: str) -> bool:
         names = (case.name, case.subject.name)
         return any(name == pattern or fnmatch.fnmatchcase(name, pattern) for name in names)
 

@@ -111,6 +111,26 @@ def _cases(scenario: Scenario) -> Iterator[Problem]:
             taken |= {case.name, saved}
 
 
+def _operators(scenario: Scenario) -> Iterator[Problem]:
+    names = {model.name for model in scenario.models}
+    for index, entry in enumerate(scenario.operators):
+        if entry.name in names:
+            yield Problem(
+                ("operators", index), f"a second entry named {entry.name}; give it a name"
+            )
+        names.add(entry.name)
+        compares = any(
+            t.max_regression is not None for each in entry.all_targets for t in each.values()
+        )
+        if compares and scenario.baseline is None:
+            yield Problem(
+                ("operators", index, "targets"),
+                "has nothing to compare with; add a baseline section",
+            )
+    if scenario.operators and not scenario.opps:
+        yield Problem(("operators",), "needs the package that provides them; add opps")
+
+
 def inconsistencies(scenario: Scenario) -> Iterator[Problem]:
     yield from _priorities(scenario.opps)
     sizes = sum(len(model.batch) or 1 for model in scenario.models)
@@ -120,6 +140,7 @@ def inconsistencies(scenario: Scenario) -> Iterator[Problem]:
     for index, model in enumerate(scenario.models):
         yield from _model(scenario, model, ("models", index))
     yield from _cases(scenario)
+    yield from _operators(scenario)
     if scenario.baseline and scenario.baseline.opps is not None:
         for index, opp in enumerate(scenario.opps):
             if opp.scope == "toolkit":
@@ -150,7 +171,10 @@ def _likely_slips(scenario: Scenario) -> Iterator[str]:
 
 def _idle_gates(scenario: Scenario) -> Iterator[str]:
     """What is allowed, but looks like a gate and would let a regression through."""
-    compares = False
+    of_operators = (
+        t for entry in scenario.operators for each in entry.all_targets for t in each.values()
+    )
+    compares = any(target.max_regression is not None for target in of_operators)
     for model in scenario.models:
         backend = model.backend or scenario.backend
         on_the_cpu = backend.name == "onnxruntime" and "providers" not in backend.options
@@ -167,5 +191,5 @@ def _idle_gates(scenario: Scenario) -> Iterator[str]:
                         f"{model.name}: {better} is better for {name}, so its target passes "
                         f"however bad it gets; did you mean {guard}?"
                     )
-    if scenario.baseline and scenario.models and not compares:
+    if scenario.baseline and (scenario.models or scenario.operators) and not compares:
         yield "no target has max_regression, so nothing is gated on the baseline"

@@ -46,7 +46,7 @@ def load_scenario(path: str | Path, variables: Mapping[str, str] | None = None) 
         raise ScenarioError(_format(str(path), error.problem, error.problem.line)) from None
     if not isinstance(document.value, dict):
         found = "is empty" if document.value is None else "is not a scenario"
-        raise ScenarioError(f"{path}:1: {found}; it needs keys such as models or opps")
+        raise ScenarioError(f"{path}:1: {found}; it needs keys such as models, operators or opps")
     origin = Origin(path.resolve(), dict(variables or {}), "name" in document.value, tuple(notes))
     context = {"base": path.absolute().parent, "origin": origin}
     return _check(document, str(path), path.stem, variables or {}, context)
@@ -154,6 +154,9 @@ def _sound_parts(
         if section == "models" and inside and isinstance(sound.get("models"), list):
             sound["models"] = list(sound["models"])
             sound["models"][inside[0]] = {"name": f"#{inside[0]}", "path": "stand-in"}
+        elif section == "operators" and inside and isinstance(sound.get("operators"), list):
+            sound["operators"] = list(sound["operators"])
+            sound["operators"][inside[0]] = {"op": f"#{inside[0]}", "golden": "stand:in_"}
         elif section == "datasets" and inside and "datasets" in sound:
             sound["datasets"] = {**sound["datasets"], inside[0]: {"kind": "images", "path": "."}}
         elif section == "baseline":

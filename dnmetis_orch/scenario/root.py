@@ -29,6 +29,7 @@ from dnmetis_orch.cann.soc import soc_name
 from dnmetis_orch.cann.versions import checked_specifier
 from dnmetis_orch.datasets.dataset import Dataset
 from dnmetis_orch.datasets.kinds import DATASETS
+from dnmetis_orch.operators.entry import OperatorEntry
 from dnmetis_orch.scenario.models import BackendChoice, Model
 
 
@@ -104,6 +105,8 @@ class Opp(Section):
     """Only these of its vendors. Default: all, in the package's own order."""
     within: Annotated[str, Field(min_length=1)] | None = None
     """Picks one of several trees of vendors, by a part of its path. Default: by the SoC."""
+    stand_ins: FilePath | None = None
+    """A folder of `<OpType>.onnxtxt` functions for the emulator, kept outside the package."""
     priority: int = 0
     """Higher wins; ties go private first, then by list order."""
     scope: Annotated[Literal["private", "toolkit"], ANY_CASE] = "private"
@@ -176,6 +179,7 @@ class Scenario(Section):
     opps: list[Opp] = []
     datasets: dict[str, AnyDataset] = {}
     models: list[Model] = []
+    operators: list[OperatorEntry] = []
     baseline: BaselineChoice | None = None
     """What `max_regression` is measured against."""
 

@@ -42,7 +42,9 @@ def _pinned(run: CaseRun, measured: Measured, pinned: Report) -> Baseline:
         return other.soc == soc, other.name == case.name
 
     same_model = (other for other in pinned.cases if other.model == case.subject.name)
-    alike = [other for other in same_model if other.batch == batch or other.name == case.name]
+    alike = [
+        other for other in same_model if (batch and other.batch == batch) or other.name == case.name
+    ]
     if not alike:
         return Baseline(unusable=f"the baseline has no case {case.name}")
     theirs = max(alike, key=likeness)

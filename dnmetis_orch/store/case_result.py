@@ -18,6 +18,7 @@ from dnmetis_orch.results import (
     worst,
 )
 from dnmetis_orch.runtime.case_run import CaseRun, Measured
+from dnmetis_orch.scenario.cases import Case
 
 _SETTLED_WITHIN = 0.1
 _METHOD = 2
@@ -85,12 +86,16 @@ def _figures(measured: Measured, baseline: Baseline) -> dict[str, Any]:
         "comparisons": {name: c for name, c in compared.items() if isinstance(c, Comparison)},
         "changed_predictions": measured.changed_predictions,
         "worst_samples": measured.worst_samples,
+        "findings": measured.findings,
+        "sizes": measured.sizes,
     }
 
 
 def _conversion(run: CaseRun) -> Conversion | None:
     """With the operators that concern it. The report as a whole lists the rest."""
-    if not (run.artifact and (conversion := run.artifact.conversion)):
+    if not (
+        isinstance(run.case, Case) and run.artifact and (conversion := run.artifact.conversion)
+    ):
         return None
     own = {*(run.artifact.op_types or ()), *run.case.subject.expect_operators}
     return conversion.model_copy(
@@ -100,7 +105,7 @@ def _conversion(run: CaseRun) -> Conversion | None:
 
 def case_result(run: CaseRun, verdicts: list[TargetResult], baseline: Baseline) -> CaseResult:
     case, artifact, measured = run.case, run.artifact, run.measured
-    if artifact and case.backend.is_acl:
+    if isinstance(case, Case) and artifact and case.backend.is_acl:
         expected = case.subject.expect_operators
         verdicts = judge_operators(expected, artifact.conversion, artifact.op_types) + verdicts
     doubts, notes = list(run.doubts), list(run.notes)

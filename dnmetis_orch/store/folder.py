@@ -10,7 +10,7 @@ from dnmetis_orch.build.export import MODELS, exports_in, withdraw_export
 from dnmetis_orch.report import views
 from dnmetis_orch.report.junit import junit_xml
 from dnmetis_orch.results import Report
-from dnmetis_orch.scenario.cases import expand
+from dnmetis_orch.scenario.cases import expand, narrowed
 from dnmetis_orch.scenario.root import Scenario
 
 REPORT_FILES = ("report.json", "junit.xml", "summary.md", "report.html")
@@ -43,7 +43,7 @@ def withdraw_exports(out: Path, scenario: Scenario, only: Sequence[str]) -> None
     """Those that this run would replace and, unless it is narrowed, those of cases now gone."""
     every = expand(scenario)
     try:
-        chosen = {case.name for case in expand(scenario, only)}
+        chosen = {case.name for case in narrowed(every, only)}
     except InputError:
         chosen = {case.name for case in every}
     inputs = {case.subject.path.resolve() for case in every}
@@ -54,7 +54,7 @@ def withdraw_exports(out: Path, scenario: Scenario, only: Sequence[str]) -> None
 
 
 def _charts_for(report: Report, out: Path) -> object:
-    if not any(case.timed_runs or case.worst_samples for case in report.cases):
+    if not any((case.timed_runs and not case.sizes) or case.worst_samples for case in report.cases):
         return None  # and a deployment need not import a plotting library
     from dnmetis_orch.report.charts import Charts
 

@@ -14,7 +14,7 @@ from dnmetis_orch.provision.state import lock_state
 from dnmetis_orch.results import CaseResult, Deployment, Narrowing, Report, TargetResult, worst
 from dnmetis_orch.runtime.case_folder import clear_case_folders, refuse_foreign_folders
 from dnmetis_orch.runtime.case_run import CaseRun, Executor
-from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.scenario.cases import AnyCase, Case
 from dnmetis_orch.scenario.consistency import notes_on
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
@@ -64,11 +64,13 @@ class Recorder:
         withdraw_verdict(self._out, scenario)  # that of the run which we waited for
         clear_case_folders(self._out)
 
-    def expect(self, cases: list[Case], executor: Executor) -> None:
+    def expect(self, cases: list[AnyCase], executor: Executor) -> None:
         """Each is an error until it is known to be something else."""
         refuse_foreign_folders(self._out, (case.name for case in cases))
         self._results = {case.name: case_result(CaseRun(case), [], NO_BASELINE) for case in cases}
-        limits = {case.subject.dataset: case.dataset.limit for case in cases}
+        limits = {
+            case.subject.dataset: case.dataset.limit for case in cases if isinstance(case, Case)
+        }
         self._limits = {name: limit for name, limit in limits.items() if name and limit}
         self._executor = executor
 

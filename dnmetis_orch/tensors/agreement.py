@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dnmetis_orch import _core
+from dnmetis_orch.tensors.compare import compare, compare_top_classes, values_per_element
 from dnmetis_orch.tensors.spec import Array, same_layout
 from dnmetis_orch.tensors.tolerance import LEAST_ATOL, Tolerances
 
@@ -14,25 +16,21 @@ _WORST_KEPT = 3
 _LEAST_FOR_A_PEAK = 64  # values; a few can all be near zero by chance
 
 
-def _wide(array: Array) -> Array:
-    """Flat, in a type that holds each value exactly."""
-    if array.dtype.kind in "iu" and array.size and max(-int(array.min()), int(array.max())) > 2**52:
-        return array.astype(np.longdouble).ravel()  # at least 64 bits, on x86-64 and aarch64
-    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64).ravel()
-
-
-def _cosine(actual: Array, expected: Array) -> float:
-    scales = [float(np.abs(values).max(initial=0)) for values in (actual, expected)]
-    if not all(scales) or np.array_equal(actual, expected):
-        return float(scales[0] == scales[1])
-    actual, expected = actual / scales[0], expected / scales[1]  # squares must not overflow
-    return min(
-        1.0,
-        float(np.vdot(actual, expected).real / np.linalg.norm(actual) / np.linalg.norm(expected)),
-    )
+def _cosine(actual: Array, expected: Array, found: _core.Comparison) -> float:
+    squares = found.actual_squares, found.expected_squares
+    if not found.error.value:
+        return 1.0
+    if found.peak and not 1e-100 < found.peak < 1e100:  # its squares are beyond a double
+        return _cosine(
+            *(scaled := (actual / found.peak, expected / found.peak)),
+            compare(*scaled, _core.Limits(0, 0)),
+        )
+    norms = math.sqrt(squares[0]) * math.sqrt(squares[1])
+    return min(1.0, found.dot / norms) if 0 < norms < math.inf else 0.0
 
 
 def _element(actual: Array, expected: Array, position: int) -> str:
+    position //= values_per_element(actual, expected)
     index = [int(i) for i in np.unravel_index(position, actual.shape)]
     got, wanted = actual.flat[position], expected.flat[position]
     return f"at {index} of shape {list(actual.shape)}: got {got!s}, wanted {wanted!s}"
@@ -49,14 +47,12 @@ class Miss(NamedTuple):
         return f"{self.sample} (off by {self.error:.3g}) {self.where}"
 
 
-class _Compared(NamedTuple):
-    """A sample's errors, until there are enough values to set the tolerance by."""
-
-    beyond_rtol: Array
-    beyond_rtol_if_zeros: Array
-    peak: float
-    worst: Miss
-    is_extra: bool
+class _Sample(NamedTuple):
+    name: str
+    actual: Array
+    expected: Array
+    lenient: bool
+    found: _core.Comparison  # at the widest tolerance
 
 
 @dataclass
@@ -77,7 +73,7 @@ class OutputAgreement:
     largest: Miss | None = None
     worst: list[Miss] = field(default_factory=list)  # of the samples that are out of tolerance
     broken: str | None = None  # what no tolerance can excuse
-    _waiting: list[_Compared] = field(default_factory=list)
+    _waiting: list[_Sample] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -86,61 +82,55 @@ class OutputAgreement:
     def add(self, sample: str, actual: Array, expected: Array, *, lenient: bool = False) -> None:
         """`lenient` is for inputs that may be out of the model's domain: where the reference is
         not finite, anything goes."""
-        compared = max(actual.size, expected.size)
-        if lenient and same_layout(actual.shape, expected.shape):
-            compared = int(np.count_nonzero(np.isfinite(expected)))
-        self.elements += compared
-        self.extra_elements += compared if lenient else 0
         if not same_layout(actual.shape, expected.shape):
+            self.elements += max(actual.size, expected.size)
             self.mismatched += max(actual.size, expected.size)
             shapes = f"{list(actual.shape)} for {sample}, but {list(expected.shape)}"
             self._break(f"has shape {shapes} is expected", Miss(math.inf, sample, "in its shape"))
             return
-        ours, theirs = _wide(actual), _wide(expected)
-        finite = np.isfinite(ours) & np.isfinite(theirs)
-        if not finite.all():
-            alike = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
-            unexpected = ~finite & (np.isfinite(theirs) if lenient else ~alike)
-            if unexpected.any():
-                self.mismatched += int(np.count_nonzero(unexpected))
-                where = _element(actual, expected, int(unexpected.argmax()))
-                reason = f"differs by a NaN or an infinity for {sample} {where}"
-                self._break(reason, Miss(math.inf, sample, where))
-            self.mismatched_if_zeros += 0 if lenient else int(np.count_nonzero(~finite))
-            ours, theirs = np.where(finite, ours, 0), np.where(finite, theirs, 0)
-        self.finite += int(np.count_nonzero(finite))
-        if not ours.size:
-            return
-        error, magnitude = np.abs(ours - theirs), np.abs(theirs)
-        allowed = self.tolerances.rtol * magnitude
-        beyond_rtol, peak = error - allowed, float(magnitude.max())
-
-        def miss(position: int) -> Miss:
-            where = _element(actual, expected, position) if error[position] else ""
-            return Miss(float(error[position]), sample, where)
-
-        if error.max() > self.max_abs_error:
-            self.largest = miss(int(error.argmax()))
-            self.max_abs_error = self.largest.error
-        self.peak = max(self.peak, peak)
-        self.cosine_min = min(self.cosine_min, _cosine(ours, theirs))
-        self.needed_atol = max(self.needed_atol, float(beyond_rtol.max()))
-        worst = miss(int(beyond_rtol.argmax()))
-        self._waiting.append(_Compared(beyond_rtol, magnitude - allowed, peak, worst, lenient))
-        if sum(each.beyond_rtol.size for each in self._waiting) >= _LEAST_FOR_A_PEAK:
-            self._count(max(each.peak for each in self._waiting))
+        found = compare(actual, expected, self._limits(math.inf, lenient))
+        values = actual.size * values_per_element(actual, expected)
+        self.elements += found.expected_finite if lenient else values
+        self.extra_elements += found.expected_finite if lenient else 0
+        self.mismatched_if_zeros += 0 if lenient else values - found.finite
+        self.finite += found.finite
+        if found.unexpected:
+            self.mismatched += found.unexpected
+            where = _element(actual, expected, found.first_unexpected)
+            reason = f"differs by a NaN or an infinity for {sample} {where}"
+            self._break(reason, Miss(math.inf, sample, where))
+        if found.error.value > self.max_abs_error:
+            self.max_abs_error = found.error.value
+            self.largest = Miss(
+                found.error.value, sample, _element(actual, expected, found.error.position)
+            )
+        self.peak = max(self.peak, found.peak)
+        self.cosine_min = min(self.cosine_min, _cosine(actual, expected, found))
+        self.needed_atol = max(self.needed_atol, found.beyond_rtol.value)
+        if actual.size < _LEAST_FOR_A_PEAK:
+            actual, expected = actual.copy(), expected.copy()  # they may have to wait
+        self._waiting.append(_Sample(sample, actual, expected, lenient, found))
+        if sum(each.actual.size or 1 for each in self._waiting) >= _LEAST_FOR_A_PEAK:
+            self._count(max(each.found.peak for each in self._waiting))
 
     def finish(self) -> None:
         self._count(self.peak)
 
+    def _limits(self, peak: float, lenient: bool) -> _core.Limits:
+        return _core.Limits(self.tolerances.atol_at(peak), self.tolerances.rtol, lenient=lenient)
+
     def _count(self, peak: float) -> None:
-        atol = self.tolerances.atol_at(peak)
-        for beyond_rtol, if_zeros, _, worst, is_extra in self._waiting:
-            self.mismatched_if_zeros += int(np.count_nonzero(if_zeros > atol))
-            if count := int(np.count_nonzero(beyond_rtol > atol)):
-                self.mismatched += count
-                self.extra_mismatched += count if is_extra else 0
-                self._note(worst)
+        for sample, actual, expected, lenient, found in self._waiting:
+            if self.tolerances.atol_at(peak) != self.tolerances.atol_at(math.inf):
+                found = compare(actual, expected, self._limits(peak, lenient))
+            self.mismatched_if_zeros += found.mismatched_if_zeros
+            self.mismatched += found.mismatched
+            self.extra_mismatched += found.mismatched if lenient else 0
+            if found.mismatched:
+                at = found.beyond_rtol.position
+                index = at // values_per_element(actual, expected)
+                error = abs(actual.flat[index].item() - expected.flat[index].item())
+                self._note(Miss(float(error), sample, _element(actual, expected, at)))
         self._waiting = []
 
     def _note(self, miss: Miss) -> None:
@@ -192,14 +182,10 @@ class Agreement:
             self.rows += 1
         elif ours.size:
             classes = ours.shape[-1] if ours.ndim else 1
-            ours, theirs = (_wide(scores).reshape(-1, classes) for scores in (ours, theirs))
-            counted = np.isfinite(theirs).all(1) | (not lenient)
-            ours, theirs = ours[counted], theirs[counted]
-            # A lone value is taken for the class itself.
-            top, wanted = (s.argmax(1) if classes > 1 else s[:, 0] for s in (ours, theirs))
-            self.rows += len(ours)
-            self.rows_agreeing += int(np.count_nonzero((top == wanted) & ~np.isnan(ours).any(1)))
-            self.rows_agreeing_if_zeros += int(np.count_nonzero(wanted == 0))
+            rows, agreeing, if_zeros = compare_top_classes(ours, theirs, classes, lenient=lenient)
+            self.rows += rows
+            self.rows_agreeing += agreeing
+            self.rows_agreeing_if_zeros += if_zeros
 
     def finish(self) -> None:
         for output in self.outputs:

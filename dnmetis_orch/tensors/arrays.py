@@ -62,3 +62,8 @@ def fitted(array: Array, spec: TensorSpec, origin: object) -> Array:
                 f"{spec}{hint}"
             )
     return _converted(array, spec, origin)
+
+
+def write_npy(path: Any, array: Array) -> None:
+    """The format has no names for ml_dtypes' types, and cannot read back some of its guesses."""
+    np.save(path, array if array.dtype.isbuiltin == 1 else array.view(f"V{array.itemsize}"))

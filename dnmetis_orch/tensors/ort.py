@@ -45,12 +45,25 @@ def _providers(declared: Any, device: int, available: list[str]) -> dict[str, di
     return chosen
 
 
+def _runtime() -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    return onnxruntime
+
+
+def cpu_session(model: bytes) -> Any:
+    """On one thread, and with the operators just as the model has them."""
+    runtime = _runtime()
+    settings = runtime.SessionOptions()
+    settings.log_severity_level, settings.intra_op_num_threads = 4, 1
+    settings.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return runtime.InferenceSession(model, settings, [_CPU])
+
+
 class OrtModel:
     def __init__(self, model: Path | bytes, device: int, options: dict[str, Any]) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-
-        self._runtime = onnxruntime
+        self._runtime = onnxruntime = _runtime()
         providers = _providers(
             options.get("providers", _CPU), device, onnxruntime.get_available_providers()
         )

@@ -143,10 +143,11 @@ constexpr DataType kDataTypes[] = {
   X(aclError, aclmdlSetDatasetTensorDesc, (aclmdlDataset*, aclTensorDesc*, size_t)) \
   X(aclTensorDesc*, aclmdlGetDatasetTensorDesc, (const aclmdlDataset*, size_t))
 
-// Only the probe calls these, through ctypes.
+// Only Python calls these, through ctypes.
 #define ACL_PROBE_CALLS(X) \
   X(aclError, aclrtGetDeviceCount, (uint32_t*)) \
   X(aclError, aclrtGetPhyDevIdByUserDevId, (int32_t, int32_t*)) \
+  X(aclError, aclrtEventElapsedTime, (float*, aclrtEvent, aclrtEvent)) \
   X(const char*, aclrtGetSocName, ())
 
 #define ACL_DECLARE(result, name, parameters) \

@@ -16,6 +16,7 @@
 #include "inference.h"
 #include "lookup.h"
 #include "loops.h"
+#include "operators.h"
 #include "python_backend.h"
 #include "shapes.h"
 
@@ -201,6 +202,8 @@ NB_MODULE(_core, module) {
   bind_session(module);
   bind_request(module);
   bind_loops(module);
+  bind_comparison(module);
+  bind_launches(module);
   module.def("lookup", &lookup, "table"_a, "channels"_a, "planar"_a, "image"_a, "target"_a,
              "terms"_a = nb::none());
 }

@@ -49,9 +49,10 @@ aclError aclmdlAddDatasetBuffer(aclmdlDataset* dataset, aclDataBuffer* buffer) {
   });
 }
 
-aclTensorDesc* aclCreateTensorDesc(int, int rank, const int64_t* dims, int) {
-  return enter_for<aclTensorDesc*>(
-      __func__, nullptr, [&] { return adopt(machine().tensor_descs, {Dims(dims, dims + rank)}); });
+aclTensorDesc* aclCreateTensorDesc(int dtype, int rank, const int64_t* dims, int) {
+  return enter_for<aclTensorDesc*>(__func__, nullptr, [&] {
+    return adopt(machine().tensor_descs, {Dims(dims, dims + rank), dtype});
+  });
 }
 
 void aclDestroyTensorDesc(const aclTensorDesc* desc) {

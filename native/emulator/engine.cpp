@@ -14,6 +14,7 @@ struct Engine {
   aclError (*load)(const char* om_path, int64_t* handle, char* message);
   aclError (*run)(int64_t handle, EngineTensor* tensors, char* message);
   void (*unload)(int64_t handle);
+  aclError (*ask)(const char* request, int64_t* answer, char* message);
 };
 
 template <class Function>
@@ -52,6 +53,14 @@ void engine_run(int64_t handle, std::vector<EngineTensor>& tensors) {
   if (const aclError code = engine().run(handle, tensors.data(), message)) {
     throw Failure{code, message};
   }
+}
+
+int64_t engine_ask(const std::string& request) {
+  char message[kMessageSize] = {};
+  int64_t answer = 0;
+  if (const aclError code = engine().ask(request.c_str(), &answer, message))
+    throw Failure{code, message};
+  return answer;
 }
 
 void engine_unload(int64_t handle) { engine().unload(handle); }

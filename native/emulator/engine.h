@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 namespace emu {
@@ -18,5 +19,7 @@ struct EngineTensor {
 int64_t engine_load(const char* om_path);
 void engine_run(int64_t handle, std::vector<EngineTensor>& tensors);
 void engine_unload(int64_t handle);
+// For single operators. Takes JSON, and answers how long a launch lasts, in nanoseconds.
+int64_t engine_ask(const std::string& request);
 
 }  // namespace emu

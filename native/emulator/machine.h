@@ -96,6 +96,9 @@ struct Fault {
 template <class Object>
 using Owned = std::map<const void*, std::shared_ptr<Object>>;
 
+struct Argument;
+struct Executor;
+
 struct Machine {
   Machine();
 
@@ -110,6 +113,8 @@ struct Machine {
   Owned<aclmdlDataset> datasets;
   Owned<aclDataBuffer> buffers;
   Owned<aclTensorDesc> tensor_descs;
+  Owned<Argument> arguments;
+  Owned<Executor> executors;
   std::map<uintptr_t, std::shared_ptr<Block>> blocks;
   std::map<uint32_t, Model> models;
   size_t device_bytes = 0;
@@ -204,6 +209,7 @@ struct aclDataBuffer {
 };
 struct aclTensorDesc {
   emu::Dims dims;
+  int dtype = -1;
 };
 struct aclmdlDataset {
   std::vector<const aclDataBuffer*> buffers;

@@ -9,6 +9,7 @@ using namespace emu;
 namespace {
 
 constexpr size_t kMostEvents = 1023;
+constexpr aclError kEventUnfinished = 107006;
 
 void run_up_to(Stream& stream, uint64_t position) {
   while (stream.finished < position && !stream.tasks.empty()) {
@@ -107,7 +108,7 @@ aclError aclrtRecordEvent(aclrtEvent handle, aclrtStream stream_handle) {
     Event& event = *find(machine().events, handle);
     if (event.recorded.stream && !event.reusable)
       violation(kRtInvalid, "plain event recorded twice");
-    event.recorded = {stream, stream->queued, stream->free_at_ns};
+    event.recorded = {stream, stream->queued, std::max(now_ns(), stream->free_at_ns)};
   });
 }
 
@@ -126,5 +127,12 @@ aclError aclrtSynchronizeEvent(aclrtEvent event) {
     const Marker marker = recorded(event);
     run_up_to(*marker.stream, marker.position);
     wait_until(marker.time_ns);
+  });
+}
+
+aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent end) {
+  return enter(__func__, [&] {
+    if (is_pending(recorded(end))) violation(kEventUnfinished, "the event has not happened yet");
+    *milliseconds = static_cast<float>(recorded(end).time_ns - recorded(start).time_ns) / 1e6f;
   });
 }

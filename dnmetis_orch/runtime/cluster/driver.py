@@ -16,7 +16,7 @@ from dnmetis_orch.runtime.case_run import CaseRun, Placement
 from dnmetis_orch.runtime.cluster.fleet import Fleet, Node, connected, is_loss, raised_on
 from dnmetis_orch.runtime.cluster.node import Returned, run_case, write_folder
 from dnmetis_orch.runtime.cluster.shipping import pack
-from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.scenario.cases import AnyCase, Case
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
 
@@ -31,7 +31,7 @@ class RayExecutor(ExitStack):
         self._out, self._fleet = settings.report_folder(scenario), Fleet()
         self._deployments: dict[str, Deployment] = {}
 
-    def provision(self, cases: list[Case]) -> None:
+    def provision(self, cases: list[AnyCase]) -> None:
         shipment, fleet = pack(self._scenario, cases), self._fleet
         self.enter_context(connected(self._settings.ray or "auto"))
         fleet.start(shipment, self._settings)
@@ -71,13 +71,16 @@ class RayExecutor(ExitStack):
         }
         return next(iter(nodes.values()), Deployment()).model_copy(update=whole), nodes
 
-    def _nodes_for(self, case: Case) -> list[Node]:
+    def _nodes_for(self, case: AnyCase) -> list[Node]:
         anywhere = self._settings.convert_only or case.soc is None
         return [node for node in self._fleet.nodes if anywhere or case.soc == node.soc]
 
     def _bring_home(self, returned: Returned, earlier: CaseRun) -> CaseRun:
         """Writes its files, and joins it with what earlier attempts and nodes found."""
-        run, saved = returned.run, earlier.case.subject.save_outputs
+        run, saved = (
+            returned.run,
+            isinstance(earlier.case, Case) and earlier.case.subject.save_outputs,
+        )
         files, prefix = dict(returned.files), f"{run.case.name}/outputs/"
         if saved and saved.path:
             outputs = [name for name in files if name.startswith(prefix)]
@@ -91,8 +94,8 @@ class RayExecutor(ExitStack):
         return replace(run, case=earlier.case, reason=reason, notes=earlier.notes + run.notes)
 
     def _start_conversions(
-        self, cases: list[Case]
-    ) -> Iterator[tuple[Case, Node, list[tuple[str, Node]], Any]]:
+        self, cases: list[AnyCase]
+    ) -> Iterator[tuple[AnyCase, Node, list[tuple[str, Node]], Any]]:
         """Each with the node that makes it, and the keys that other nodes lack."""
         makers: dict[tuple[str, ...], Node] = {}
         load: Counter[str] = Counter()
@@ -117,7 +120,7 @@ class RayExecutor(ExitStack):
                 pending = makers[keys].agent.build.remote(case.name, list({k for k, _ in lacking}))
                 yield case, makers[keys], list(lacking), pending
 
-    def build(self, cases: list[Case]) -> Iterator[CaseRun]:
+    def build(self, cases: list[AnyCase]) -> Iterator[CaseRun]:
         """Each conversion is made on one node, and copied to the others that may need it."""
         runs = {case.name: CaseRun(case, "built") for case in cases}
         for case in cases:

@@ -12,7 +12,8 @@ import ray
 
 from dnmetis_orch.base.caches import cache_dir
 from dnmetis_orch.base.locks import Lock
-from dnmetis_orch.build.convert import Converter, entry_folder
+from dnmetis_orch.build.compiler import entry_folder
+from dnmetis_orch.build.convert import Converter
 from dnmetis_orch.build.eviction import evict_conversions, mark_used, using_conversions
 from dnmetis_orch.cann.devices import VISIBLE_DEVICES, unfiltered
 from dnmetis_orch.provision.provisioner import Provisioner
@@ -22,7 +23,7 @@ from dnmetis_orch.runtime.case_run import CaseRun
 from dnmetis_orch.runtime.cluster.shipping import Shipment, missing_blobs, store_blob, unpack
 from dnmetis_orch.runtime.steps import Steps, advanced
 from dnmetis_orch.runtime.workload import check_inputs
-from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.scenario.cases import AnyCase, Case
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
 
@@ -59,13 +60,14 @@ class Workplace:
     """All that a process on the node needs to take a case's steps."""
 
     node: str
-    cases: dict[str, Case]
+    cases: dict[str, AnyCase]
     steps: Callable[[Path], Steps]  # takes the report's folder
     state: Path
 
-    def take(self, name: str, advance: Callable[[Steps, Case], CaseRun]) -> Returned:
+    def take(self, name: str, advance: Callable[[Steps, AnyCase], CaseRun]) -> Returned:
         case = self.cases[name]
-        if saved := case.subject.save_outputs:  # to the case's folder, and from there to the driver
+        if isinstance(case, Case) and (saved := case.subject.save_outputs):
+            # To the case's folder, and from there to the driver.
             update = {"save_outputs": saved.model_copy(update={"path": None})}
             case = replace(case, subject=case.subject.model_copy(update=update))
         with tempfile.TemporaryDirectory(prefix="case-", dir=self.state) as out:
@@ -106,7 +108,10 @@ class Agent:
         converters = {
             case.name: [Converter(case, site, packages, state) for packages in site.package_sets]
             for case in cases
-            if case.needs_conversion and site.toolkit and site.toolkit.atc
+            if isinstance(case, Case)
+            and case.needs_conversion
+            and site.toolkit
+            and site.toolkit.atc
         }
         for converter in (c for each in converters.values() for c in each):
             mark_used(converter.om.parent)
@@ -138,13 +143,13 @@ class Agent:
         evict_conversions()
 
 
-def _build_and_measure(steps: Steps, case: Case) -> CaseRun:
+def _build_and_measure(steps: Steps, case: AnyCase) -> CaseRun:
     def intact(run: CaseRun) -> CaseRun:
         steps.site.require_intact()
         return run
 
     if (run := steps.build(case)).stage == "built":
-        run = steps.measure(run, [0])
+        (run,) = steps.measure([run], [0])
     run = replace(run, placement=replace(run.placement, device=unfiltered(0, os.environ)))
     return advanced(run, intact) if run.stage == "measured" else run
 

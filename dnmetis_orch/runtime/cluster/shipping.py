@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from dnmetis_orch.build.export import record_path
 from dnmetis_orch.cann.atc_inputs import external_data
 from dnmetis_orch.opp.selection import located
 from dnmetis_orch.opp.tree import DIRECTORY, LINK, Files, scan
-from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.scenario.cases import AnyCase, Case
 from dnmetis_orch.scenario.root import Scenario
 
 
@@ -49,7 +49,7 @@ class Shipment:
     """A scenario's packages and the cases to run, with their parcels by the driver's paths."""
 
     scenario: Scenario
-    cases: list[Case]
+    cases: list[AnyCase]
     parcels: dict[str, Parcel]
 
 
@@ -94,18 +94,25 @@ def _moved(value: Any, places: dict[str, str]) -> Any:
         return type(value)(_moved(item, places) for item in value)
     if isinstance(value, BaseModel):
         return value.model_copy(update=_moved(dict(value), places))
-    return replace(value, **_moved(vars(value), places)) if isinstance(value, Case) else value
+    is_ours = is_dataclass(value) and not isinstance(value, type)
+    return replace(value, **_moved(vars(value), places)) if is_ours else value
 
 
-def pack(scenario: Scenario, cases: list[Case]) -> Shipment:
+def pack(scenario: Scenario, cases: list[AnyCase]) -> Shipment:
     located_keys: dict[str, Any] = {"opps": list(map(located, scenario.opps))}
     if scenario.baseline and (live := scenario.live_baseline):
         located_keys["baseline"] = scenario.baseline.model_copy(
             update={"opps": list(map(located, live))}
         )
-    shipped = scenario.model_copy(update={"models": [], "devices": [0], **located_keys})
-    paths, packed = [opp.package for opp in [*shipped.opps, *(shipped.live_baseline or ())]], []
-    for case, files in (with_subject_files(case, scenario.base) for case in cases):
+    shipped = scenario.model_copy(
+        update={"models": [], "operators": [], "devices": [0], **located_keys}
+    )
+    opps, packed = [*shipped.opps, *(shipped.live_baseline or ())], []
+    paths = [path for opp in opps for path in (opp.package, opp.stand_ins) if path]
+    for case in cases:
+        case, files = (
+            with_subject_files(case, scenario.base) if isinstance(case, Case) else (case, [])
+        )
         paths += files + case.files()
         packed.append(case)
     return Shipment(shipped, packed, {str(path): _parcel(path) for path in dict.fromkeys(paths)})
@@ -156,7 +163,7 @@ def _unpack(parcel: Parcel) -> Path:
     return parcel.folder / parcel.entry
 
 
-def unpack(shipment: Shipment) -> tuple[Scenario, list[Case]]:
+def unpack(shipment: Shipment) -> tuple[Scenario, list[AnyCase]]:
     """Naming this node's copies."""
     here = {path: str(_unpack(parcel)) for path, parcel in shipment.parcels.items()}
     return _moved(shipment.scenario, here), _moved(shipment.cases, here)

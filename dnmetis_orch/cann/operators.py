@@ -1,0 +1,141 @@
+"""An operator as its package declares it."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+ACL_TYPES = {
+    "float32": 0,
+    "float16": 1,
+    "int8": 2,
+    "int32": 3,
+    "uint8": 4,
+    "int16": 6,
+    "uint16": 7,
+    "uint32": 8,
+    "int64": 9,
+    "uint64": 10,
+    "float64": 11,
+    "bool": 12,
+    "complex64": 16,
+    "complex128": 17,
+    "bfloat16": 27,
+    "float8_e5m2": 35,
+    "float8_e4m3fn": 36,
+}
+ACL_FORMATS = {
+    "NCHW": 0,
+    "NHWC": 1,
+    "ND": 2,
+    "NC1HWC0": 3,
+    "FRACTAL_Z": 4,
+    "HWCN": 16,
+    "NDHWC": 27,
+    "FRACTAL_NZ": 29,
+    "NCDHW": 30,
+    "NDC1HWC0": 32,
+    "NC": 35,
+    "NCL": 47,
+}
+_SPELLINGS = {"float": "float32", "double": "float64", "half": "float16", "bf16": "bfloat16"} | {
+    f"fp{bits}": f"float{bits}" for bits in (16, 32, 64)
+}
+_SCALARS: dict[str, type] = {"int": int, "float": float, "bool": bool, "str": str}
+
+
+def dtype_name(written: str) -> str:
+    name = written.strip().lower().removeprefix("dt_")
+    return _SPELLINGS.get(name, name)
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str
+    dtypes: list[str]  # one for each signature
+    presence: str  # required, optional or dynamic
+    formats: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    type: str  # such as int, str or listFloat
+    default: str | None
+
+    @property
+    def depth(self) -> int:
+        """How many lists deep its values are."""
+        return self.type.lower().count("list")
+
+    @property
+    def scalar(self) -> str:
+        name = self.type.lower().replace("list", "").strip("_")
+        return {"string": "str", "type": "int", "": "int"}.get(name, name)
+
+    def value_of(self, given: Any, depth: int | None = None) -> Any:
+        """Raises `ValueError` for one of another type."""
+        depth = self.depth if depth is None else depth
+        if depth and isinstance(given, list | tuple):
+            return [self.value_of(item, depth - 1) for item in given]
+        kind = _SCALARS.get(self.scalar)
+        if not depth and kind is str and not isinstance(given, list | dict):
+            return str(given).lower() if isinstance(given, bool) else str(given)
+        if not depth and kind is float and isinstance(given, str):
+            return float(given.lower().replace(".inf", "inf").replace(".nan", "nan"))
+        is_number = isinstance(given, int | float) and abs(given) < 2**63
+        if (
+            not depth
+            and kind
+            and ((is_number and kind(given) == given) or kind is float is type(given))
+        ):
+            return kind(given)
+        raise ValueError(f"is of the type {self.type}, not {given!r}")
+
+    def default_value(self) -> Any:
+        if self.default is None or (self.scalar == "str" and not self.depth):
+            return self.default
+        try:
+            return self.value_of(json.loads(self.default.lower()))
+        except ValueError:
+            return None
+
+
+class Signature(NamedTuple):
+    """A type and a format for each input, then for each output."""
+
+    dtypes: tuple[str, ...]
+    formats: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        return "-".join(dict.fromkeys(self.dtypes))
+
+
+@dataclass(frozen=True)
+class Declaration:
+    op_type: str
+    vendor: str
+    inputs: list[Operand]
+    outputs: list[Operand]
+    attributes: list[Attribute]
+    aclnn: str | None = None  # the second phase's name
+    parameters: list[str] = field(default_factory=list)  # the first phase's C types
+    aclnn_problem: str | None = None  # why that cannot be called
+
+    def signatures(self, undeclared: str = "float32") -> list[Signature]:
+        """Each set of types once, in a plain format if it comes in one."""
+        operands, found = self.inputs + self.outputs, dict[tuple[str, ...], Signature]()
+
+        def at(listed: list[str], position: int, otherwise: str) -> str:
+            return listed[min(position, len(listed) - 1)] if listed else otherwise
+
+        for position in range(max((len(o.dtypes) for o in operands), default=0) or 1):
+            dtypes = tuple(at(operand.dtypes, position, undeclared) for operand in operands)
+            formats = tuple(at(operand.formats, position, "ND") for operand in operands)
+            if dtypes not in found or set(formats) == {"ND"}:
+                found[dtypes] = Signature(dtypes, formats)
+        return list(found.values())
+
+    def input_of(self, output: Operand) -> int | None:
+        """The position of the input that it is written over."""
+        return next((i for i, each in enumerate(self.inputs) if each.name == output.name), None)

@@ -1,0 +1,158 @@
+"""The emulated library's single operators. native/emulator/operators.cpp sends the requests.
+
+A request is `["load", address, size]`, or `[action, route, op_type, inputs, outputs, attributes]`.
+An operand there is `[is_list, tensors]`, and a tensor `[dtype, dims, address, room]`.
+"""
+
+import base64
+import ctypes
+import json
+import os
+import time
+from collections.abc import Callable
+from functools import cache
+from itertools import islice
+from math import prod
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+
+from dnmetis_orch.emulator.failure import Refusal
+from dnmetis_orch.emulator.function import Function, Value
+from dnmetis_orch.emulator.operators import provider_of, read_function
+from dnmetis_orch.emulator.program import SINGLE_OP
+from dnmetis_orch.emulator.toolkit import default_soc
+from dnmetis_orch.tensors.spec import Array, dtype_of
+
+_INVALID_PARAM, _NO_MODEL, _NO_KERNEL = 100000, 100024, 561003
+_CALLS = "DNMETIS_EMULATOR_CALLS"
+Operands = list[tuple[bool, list[Any]]]
+
+
+class _Kernel(NamedTuple):
+    function: Callable[[], Function]  # called late: a call is accepted without one
+    inputs: Operands
+    outputs: Operands
+    attrs: dict[str, Any]
+    in_float16: bool = False
+
+
+_single_ops: dict[str, dict[str, Any]] = {}
+
+
+def _key(op_type: str, inputs: list[Any], outputs: list[Any], attrs: dict[str, Any]) -> str:
+    def stored(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(stored, value))
+        return float(np.float32(value)) if isinstance(value, float) else value
+
+    return json.dumps([op_type, inputs, outputs, sorted((n, stored(v)) for n, v in attrs.items())])
+
+
+def _load(address: int, size: int) -> None:
+    _, found, rest = ctypes.string_at(address, size).partition(SINGLE_OP)
+    if not found:
+        raise Refusal(_INVALID_PARAM, "not a single-operator model of the emulator's")
+    compiled = json.loads(rest.partition(b"\n")[0])
+    _single_ops[_key(*compiled["call"])] = compiled
+
+
+@cache
+def _compiled_function(encoded: str) -> Function:
+    return Function(onnx.FunctionProto.FromString(base64.b64decode(encoded)))
+
+
+def _from_a_model(op_type: str, inputs: Operands, outputs: Operands, pairs: list[Any]) -> _Kernel:
+    sides = ([t[:2] for _, tensors in side for t in tensors] for side in (inputs, outputs))
+    if (compiled := _single_ops.get(_key(op_type, next(sides), next(sides), dict(pairs)))) is None:
+        raise Refusal(_NO_MODEL, f"no loaded model of {op_type} has these tensors and attributes")
+
+    def grouped(side: Operands, lengths: list[int]) -> Operands:
+        rest = iter(side)
+        return [(n > 0, [t for _, own in islice(rest, n or 1) for t in own]) for n in lengths]
+
+    return _Kernel(
+        lambda: _compiled_function(compiled["function"]),
+        grouped(inputs, compiled["lists"][0]),
+        grouped(outputs, compiled["lists"][1]),
+        dict(pairs),
+        compiled["in_float16"],
+    )
+
+
+@cache
+def _prebuilt(op_type: str) -> tuple[Path, list[str]]:
+    """Its vendor, and its attributes' names."""
+    if not (provider := provider_of(op_type, default_soc(), compiling=False)):
+        raise Refusal(_NO_KERNEL, f"no vendor on the search path has a kernel for {op_type}")
+    names = provider[1].get("attr", {}).get("list", "")
+    return provider[0], [name.strip() for name in names.split(",")]
+
+
+@cache
+def _prebuilt_function(op_type: str) -> Function:
+    return Function(read_function(_prebuilt(op_type)[0], op_type, None, {}))
+
+
+def _from_a_library(op_type: str, inputs: Operands, outputs: Operands, pairs: list[Any]) -> _Kernel:
+    names = _prebuilt(op_type)[1]
+    attrs = {names[int(position)]: value for position, value in pairs}
+    return _Kernel(lambda: _prebuilt_function(op_type), inputs, outputs, attrs)
+
+
+def _memory(tensor: list[Any], count: int) -> Array:
+    dtype = dtype_of(tensor[0])
+    return np.ndarray(count, dtype, memoryview((ctypes.c_char * tensor[3]).from_address(tensor[2])))
+
+
+def _read(tensor: list[Any]) -> Array:
+    return _memory(tensor, prod(tensor[1])).reshape(tensor[1])
+
+
+def _compute(kernel: _Kernel) -> int:
+    def cast(array: Array) -> Array:
+        return array.astype(np.float16) if kernel.in_float16 and array.dtype == "f4" else array
+
+    function, started, inputs = kernel.function(), time.perf_counter_ns(), list[Value]()
+    for is_list, tensors in kernel.inputs:
+        arrays = [cast(_read(tensor)) for tensor in tensors]
+        inputs.append(None if not arrays else arrays if is_list else arrays[0])
+    for (_, tensors), value in zip(kernel.outputs, function(inputs, kernel.attrs), strict=False):
+        results = value if isinstance(value, list) else [np.asarray(value)]
+        for tensor, result in zip(tensors, results, strict=False):
+            # As a kernel would: too few values leave the rest, and too many run past the end.
+            count = min(result.size, tensor[3] // dtype_of(tensor[0]).itemsize)
+            _memory(tensor, count)[:] = cast(result).reshape(-1)[:count]
+    return function.latency_ns or time.perf_counter_ns() - started
+
+
+def _record(path: str, op_type: str, kernel: _Kernel) -> None:
+    def described(tensor: list[Any]) -> dict[str, Any]:
+        first = ctypes.string_at(tensor[2], min(_read(tensor).nbytes, 64))
+        return {"dtype": tensor[0], "shape": tensor[1], "first_bytes": first.hex()}
+
+    inputs, outputs = (
+        [list(map(described, tensors)) for _, tensors in side]
+        for side in (kernel.inputs, kernel.outputs)
+    )
+    call = {"op": op_type, "inputs": inputs, "outputs": outputs, "attrs": kernel.attrs}
+    with open(path, "a") as file:
+        print(json.dumps(call), file=file)
+
+
+def answer(request: list[Any]) -> int:
+    """The nanoseconds that a run took, or that its function declares."""
+    action, *details = request
+    if action == "load":
+        _load(*details)
+        return 0
+    route, op_type, *arguments = details
+    kernel = (_from_a_library if route == "aclnn" else _from_a_model)(op_type, *arguments)
+    if action == "run":
+        with np.errstate(all="ignore"):
+            return _compute(kernel)
+    if path := os.environ.get(_CALLS):
+        _record(path, op_type, kernel)
+    return 0

@@ -1,0 +1,246 @@
+"""One operator on one device, inside a worker."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.worker_main import Channel
+from dnmetis_orch.operators import findings
+from dnmetis_orch.operators.aclnn import Aclnn, LibraryError
+from dnmetis_orch.operators.arena import POISONS, Arena, Poison, Region
+from dnmetis_orch.operators.device import Device
+from dnmetis_orch.operators.findings import Fault
+from dnmetis_orch.operators.golden import Golden
+from dnmetis_orch.operators.graph import Graph, single_op
+from dnmetis_orch.operators.launch import Call, Launch, Refused, Route
+from dnmetis_orch.operators.outcome import Outcome
+from dnmetis_orch.operators.space import Space, Trial
+from dnmetis_orch.operators.tolerance import check_for
+from dnmetis_orch.operators.values import inputs_of, members
+from dnmetis_orch.tensors.arrays import write_npy
+from dnmetis_orch.tensors.spec import Array, dtype_of
+
+
+class KernelFault(Exception):
+    """After which the device is not to be trusted."""
+
+
+@dataclass
+class Prepared:
+    """A trial's tensors, and what came of them."""
+
+    call: Call
+    expected: list[tuple[Region, Array]]  # in the order that the arena returns them
+    outputs: list[Array] = field(default_factory=list)
+
+    @property
+    def regions(self) -> list[Region]:
+        inputs = [region for regions in self.call.inputs for region in regions]
+        return inputs + [region for region, _ in self.expected if region.initial is None]
+
+
+class OperatorBench:
+    def __init__(self, libraries: Sequence[Path], number: int, channel: Channel) -> None:
+        self.device = Device(libraries, number, channel.activity())
+        self.arena = Arena(self.device)
+        self._route: Route | None = None
+        self._kept: Prepared | None = None
+        self.timing = ExitStack()  # holds what `timer` launches
+        self.timer: Any = None
+
+    def open(self, space: Space, library: Path | None) -> tuple[str, bool]:
+        """For the trials that follow. Returns what serves them, or why nothing does and False."""
+        self.timing.close()
+        self._space, self._kept = space, None
+        self.device.blame("the golden function's imports")
+        self._golden = Golden(space)
+        try:
+            if library and space.declaration.aclnn:
+                self._route = Aclnn(self.device, library, space.declaration.aclnn)
+        except LibraryError as error:
+            return str(error), False
+        self._route = self._route or Graph(self.device)
+        return self._route.library, True
+
+    def _input_regions(self, trial: Trial) -> tuple[list[Any], list[list[Region]]]:
+        self.device.blame("making the inputs")
+        values = inputs_of(self._space, trial)
+        return values, [
+            [
+                Region(
+                    f"{plan.name}[{n}]" if plan.lengths else plan.name,
+                    array.dtype,
+                    array.shape,
+                    plan.format,
+                    array,
+                )
+                for n, array in enumerate(members(value))
+            ]
+            for plan, value in zip(self._space.inputs, values, strict=True)
+        ]
+
+    def prepare(self, trial: Trial) -> Prepared:
+        space, declared = self._space, self._space.declaration
+        values, inputs = self._input_regions(trial)
+        self.device.blame("the golden function")
+        outputs, expected = [], list[tuple[Region, Array]]()
+        for plan, operand, value in zip(
+            space.outputs, declared.outputs, self._golden(values, trial), strict=True
+        ):
+            regions = [
+                Region(
+                    f"{plan.name}[{n}]" if isinstance(value, list) else plan.name,
+                    dtype_of(plan.dtype),
+                    array.shape,
+                    plan.format,
+                )
+                for n, array in enumerate(members(value))
+            ]
+            if (position := declared.input_of(operand)) is not None:
+                regions = inputs[position]
+            for region in regions:
+                region.is_written = True
+            outputs.append(regions)
+            expected += zip(regions, members(value), strict=True)
+        prepared = Prepared(Call(space, inputs, outputs, trial.attrs), expected)
+        places = {id(region): place for place, region in enumerate(prepared.regions)}
+        expected.sort(key=lambda pair: places[id(pair[0])])
+        return prepared
+
+    def single_ops(self, trials: Sequence[Trial]) -> list[dict[str, Any]]:
+        """What `atc` must compile for them. One that the golden function refuses is told later."""
+        entries = []
+        for trial in trials:
+            try:
+                entries.append(single_op(self.prepare(trial).call))
+            except InputError:
+                continue
+        return entries
+
+    def load(self, models: list[Path], refusals: Mapping[str, str]) -> None:
+        assert isinstance(self._route, Graph)
+        self._route.load(models, refusals)
+
+    def bind(self, call: Call, *, repeatable: bool = False) -> Any:
+        assert self._route is not None
+        return self._route.bind(call, repeatable=repeatable)
+
+    def synchronize(self, launch: Launch, code: int) -> None:
+        """`code` is the launch's."""
+        name, device = launch.name, self.device
+        if not code:
+            device.blame(name := "aclrtSynchronizeStream")
+            code = device.function(name)(device.stream)
+        if code:
+            raise KernelFault(device.failure(name, code))
+
+    def _launch(self, call: Call, poison: Poison) -> None:
+        self.arena.send(poison)
+        with self.bind(call) as launch:
+            workspace = self.arena.workspace(launch.workspace or 0, poison)
+            self.device.blame(launch.name)
+            self.synchronize(
+                launch, launch.function(*launch.arguments_with(workspace), self.device.stream)
+            )
+
+    def _examine(self, prepared: Prepared, told: set[str], padded: list[str]) -> Iterator[Fault]:
+        runs, shapes = [], {region.name: region.shape for region in prepared.regions}
+        for poison in POISONS:
+            self._launch(prepared.call, poison)
+            written, strays, modified = self.arena.receive(poison)
+            runs.append(written)
+            for stray in strays:
+                if stray.is_in_padding:
+                    padded.append(stray.name)
+                else:
+                    yield Fault("out_of_bounds", findings.stray_text(stray))
+            yield from (
+                findings.modified_input(n, marks, shapes[n]) for n, marks in modified.items()
+            )
+        self.device.blame("comparing")
+        prepared.outputs = runs[0]
+        for (region, expected), first, second in zip(prepared.expected, *runs, strict=True):
+            check = check_for(self._space.tolerance, region.dtype)
+            is_wrong, tells = check.judge(first, expected)
+            told.update([region.name.partition("[")[0]] * tells)
+            if is_wrong or not np.array_equal(
+                *(a.reshape(-1).view(np.uint8) for a in (first, second))
+            ):
+                yield from findings.in_output(
+                    region.name,
+                    (first, second),
+                    expected,
+                    check,
+                    deterministic=self._space.deterministic,
+                    in_place=region.initial is not None,
+                )
+
+    def run(self, trial: Trial, keep: str | None = None) -> Outcome:
+        """If it fails in the way `keep`, its tensors stay for `save`."""
+        try:
+            prepared = self.prepare(trial)
+        except InputError as error:
+            return Outcome(users_error=str(error))
+        self.arena.lay_out(prepared.regions)
+        faults: dict[str, Fault] = {}
+        told, padded = set[str](), list[str]()
+        try:
+            for fault in self._examine(prepared, told, padded):
+                faults.setdefault(fault.kind, fault)
+        except Refused as refusal:
+            faults["refused"] = Fault("refused", str(refusal))
+        except KernelFault as error:
+            faults["crashed"] = Fault("crashed", str(error))
+        outputs = frozenset(region.name.partition("[")[0] for region, _ in prepared.expected)
+        outcome = Outcome(
+            {kind: fault.message for kind, fault in faults.items()},
+            outputs,
+            frozenset(told),
+            frozenset(padded),
+        )
+        if keep is None or keep not in faults:
+            return outcome
+        self._kept, (_, _, marks, shape) = prepared, faults[keep]
+        if marks is None:
+            return outcome
+        at, inputs = (
+            int(marks.argmax()),
+            (region for regions in prepared.call.inputs for region in regions),
+        )
+        culprits = {
+            r.name: r.initial.flat[at].item()
+            for r in inputs
+            if r.initial is not None and r.shape == shape
+        }
+        return outcome._replace(map=findings.map_of(marks), culprits=culprits)
+
+    def _write(self, arrays: Mapping[str, Any], folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, array in arrays.items():
+            write_npy(folder / f"{name.replace('/', '_')}.npy", np.asarray(array))
+
+    def save_inputs(self, trial: Trial, folder: Path) -> None:
+        self._write(
+            {r.name: r.initial for regions in self._input_regions(trial)[1] for r in regions},
+            folder,
+        )
+
+    def save(self, trial: Trial, folder: Path, *, as_kept: bool) -> None:
+        """Its inputs and the golden outputs, and the kernel's if it lived to give them."""
+        prepared = self._kept if as_kept and self._kept else self.prepare(trial)
+        arrays = {r.name: r.initial for regions in prepared.call.inputs for r in regions}
+        arrays |= {f"{region.name}.golden": golden for region, golden in prepared.expected}
+        outputs = zip(prepared.expected, prepared.outputs, strict=False)
+        self._write(
+            arrays | {f"{region.name}.output": array for (region, _), array in outputs}, folder
+        )
+
+    def close(self) -> None:
+        self.timing.close()
+        self.arena.close()
+        self.device.close()

@@ -1,0 +1,267 @@
+"""An entry of the `operators` section."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
+
+from dnmetis_orch.base.errors import suggestion
+from dnmetis_orch.base.fields import (
+    ANY_CASE,
+    CallableName,
+    Count,
+    FilePath,
+    Name,
+    Number,
+    Options,
+    Seconds,
+    Section,
+    Tolerance,
+    one_or_more,
+    switchable,
+    typed,
+)
+from dnmetis_orch.cann.operators import dtype_name
+from dnmetis_orch.instrument import Target
+from dnmetis_orch.measurements import Figure
+
+FAILED_TRIALS = "failed_trials"
+FIGURES = {
+    FAILED_TRIALS: Figure("lower", fraction=True, headline=True),
+    "kernel_us": Figure("lower", speed=True, headline=True),
+    "gb_per_s": Figure("higher", speed=True, headline=True),
+}
+MORE_DIMS = "..."
+TERM = re.compile(r"(?:(\d{1,9}) *\* *)?([^\W\d]\w*)(?: *([+-]) *(\d{1,9}))?")
+
+
+def _dim(value: Any) -> Any:
+    is_size = isinstance(value, int) and 0 <= value < 2**40
+    if not is_size and not (
+        isinstance(value, str) and (value == MORE_DIMS or TERM.fullmatch(value))
+    ):
+        raise ValueError('a dim is a size, a name, "..." or the like of 2*name+1')
+    return value
+
+
+def _bound(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"(?i)[+-]?\.?(inf|nan)", value):
+        return value.lower().replace(".", "")
+    if not isinstance(value, int | float) and not (
+        isinstance(value, str) and TERM.fullmatch(value)
+    ):
+        raise ValueError("a bound is a number, or a dim such as rows-1")
+    return value
+
+
+def _ascends(bounds: tuple[Any, Any]) -> tuple[Any, Any]:
+    if not any(isinstance(bound, str) for bound in bounds) and bounds[0] > bounds[1]:
+        raise ValueError("a range is [low, high]; swap them")
+    return bounds
+
+
+def _number_or_text(value: Any) -> Any:
+    text = str(value).strip()
+    if re.fullmatch(r"[+-]?\d{1,30}", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", text) else text
+
+
+_AS_WRITTEN = BeforeValidator(_number_or_text, json_schema_input_type=float | str)
+Dims = Annotated[list[Annotated[Any, AfterValidator(_dim), _AS_WRITTEN]], Field(max_length=8)]
+_Bound = Annotated[Any, AfterValidator(_bound), _AS_WRITTEN]
+Range = Annotated[tuple[_Bound, _Bound], AfterValidator(_ascends)]
+Dtype = Annotated[str, AfterValidator(lambda text: "-".join(map(dtype_name, text.split("-"))))]
+
+
+class OperatorInput(Section):
+    shape: Dims | None = None
+    """Sizes, and names of dims to explore, such as `[rows, 2*cols]`. `...` stands for any leading
+    dims. Default: the shape of the first input that has one."""
+    range: Range | None = None
+    """`[low, high]`. A bound may be a dim, as in `[0, rows-1]`."""
+    values: Annotated[Any, BeforeValidator(typed)] = None
+    """The tensor itself. With `shape`, they are repeated to fill it."""
+    file: FilePath | None = None
+    """An `.npy` file with the tensor."""
+    call: CallableName | None = None
+    """Your own generator, which may take `shape`, `dtype`, `rng`, `dims` and `attrs`."""
+    absent: Annotated[list[bool], Field(min_length=1), one_or_more(bool | list[bool])] = [False]
+    """For an optional input. `[true, false]` tries both."""
+    count: Annotated[
+        list[Annotated[int, Field(ge=1, le=256)]], Field(min_length=1), one_or_more(int | list[int])
+    ] = [1, 2, 3]
+    """For a list of tensors: the lengths to try."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if [self.range, self.values, self.file, self.call].count(None) < 3:
+            raise ValueError("give only one of range, values, file and call")
+        if (self.shape or []).count(MORE_DIMS) > 1:
+            raise ValueError('a shape has at most one "..."')
+        return self
+
+
+class DimLimits(Section):
+    min: Count = 1
+    max: Count | None = None
+    """Default: about a million, as far as the other dims leave room."""
+    multiple_of: Count = 1
+
+    @property
+    def least(self) -> int:
+        return -(-self.min // self.multiple_of) * self.multiple_of
+
+    @model_validator(mode="after")
+    def _admits_one(self) -> Self:
+        if self.max is not None and self.least > self.max:
+            raise ValueError("no size is within min, max and multiple_of")
+        return self
+
+
+class OwnTolerance(Section):
+    atol: Tolerance = 0
+    rtol: Tolerance = 0
+    share: Annotated[Number, Field(ge=0, le=0.5)] = 0
+    """Of the elements, that may be further than `atol + rtol * abs(golden)`."""
+
+
+def _speed_targets(targets: dict[str, Target]) -> dict[str, Target]:
+    for name in targets.keys() - (known := FIGURES.keys() - {FAILED_TRIALS}):
+        raise ValueError(f"an operator has no {name}; {suggestion(name, known)}")
+    return targets
+
+
+SpeedTargets = Annotated[dict[str, Target], AfterValidator(_speed_targets)]
+
+
+class ListedCase(Section):
+    id: Name | None = None
+    """Default: its place in the list, from 1."""
+    shape: list[Annotated[int, Field(ge=0, lt=2**40)]] | None = None
+    """Of every input that has none of its own."""
+    shapes: dict[str, list[Annotated[int, Field(ge=0, lt=2**40)]]] = {}
+    """By input."""
+    dims: dict[str, Count] = {}
+    """Or the sizes of the dims that `inputs` names."""
+    dtype: Dtype | None = None
+    """Picks the signature. Default: the first."""
+    attrs: Options = {}
+    range: Range | None = None
+    """For the inputs that have no values of their own."""
+    targets: SpeedTargets = {}
+    """Replace the operator's targets on the same figures."""
+
+
+class KernelTiming(Section):
+    warmup: Annotated[int, Field(ge=0, le=10**6)] = 3
+    iterations: Annotated[int, Field(ge=1, le=10**8)] = 48
+    """The least number of timed launches."""
+    seconds: Seconds = 0.3
+    """The least duration."""
+    max_seconds: Seconds | None = None
+    """How long it may sample on while a target is unsettled. Default: 30."""
+
+
+class OperatorEntry(Section):
+    op: str = Field(min_length=1)
+    """The OpType. A package in `opps` must provide it."""
+    name: Name
+    """Default: `op`."""
+    golden: CallableName | None = None
+    """Takes the inputs in order and the attributes by keyword, and returns the right outputs. Only
+    msopst's cases can bring their own."""
+    attrs: Options = {}
+    """A list gives choices; for a list attribute, a list of lists does. Default: ops-info's, or
+    else the golden function's."""
+    inputs: dict[str, OperatorInput] = {}
+    """Default: all share one shape, of rank 1 to 5."""
+    dims: dict[str, DimLimits] = {}
+    dtypes: Annotated[list[Dtype], Field(min_length=1), one_or_more(str | list[str])] | None = None
+    """Signatures, by their first type or all of them (`float16-int32`). Default: every one."""
+    explore: Annotated[int, Field(ge=0, le=10**6)] | None = None
+    """Trials for each signature. Default: 200, or 0 where `cases` is given."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    special_values: bool | None = None
+    """Zeros, NaN and infinities. Default: for the inputs that have no `range`."""
+    cases: (
+        Annotated[
+            Annotated[FilePath, Tag("word")]
+            | Annotated[list[ListedCase], Field(min_length=1), Tag("list")],
+            Discriminator(lambda value: "list" if isinstance(value, list) else "word"),
+        ]
+        | None
+    ) = None
+    """A list, or a file of cann-bench's or msopst's. Each is checked once, and timed."""
+    tolerance: Annotated[
+        Annotated[Literal["mixed", "mere_mare", "exact"], ANY_CASE, Tag("word")]
+        | Annotated[OwnTolerance, Tag("section")],
+        Discriminator(lambda value: "section" if isinstance(value, dict | Section) else "word"),
+    ] = "mixed"
+    """For float outputs. Integers are exact."""
+    deterministic: bool = True
+    """False for a kernel that uses atomic adds."""
+    allow_refusals: bool = False
+    """Whether the operator may reject some of the shapes."""
+    via: Annotated[Literal["aclnn", "graph"], ANY_CASE] | None = None
+    """Default: `aclnn` where the vendor has it, else `graph` (`atc --singleop`)."""
+    performance: Annotated[KernelTiming | None, switchable(bool | KernelTiming)] = Field(
+        default_factory=KernelTiming
+    )
+    """For listed cases. `false` skips timing."""
+    timeout: Annotated[Seconds, Field(gt=0)] = 60
+    """Seconds after which one trial has hung; a large one gets a second more for each million
+    elements."""
+    convert_timeout: Annotated[Seconds, Field(gt=0)] = 7200
+    """Seconds for one run of `atc`."""
+    targets: SpeedTargets = {}
+    """On `kernel_us` and `gb_per_s`, for each listed case."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_name(cls, value: Any) -> Any:
+        return {"name": value.get("op", "op"), **value} if isinstance(value, dict) else value
+
+    @property
+    def trials(self) -> int:
+        return (0 if self.cases else 200) if self.explore is None else self.explore
+
+    @property
+    def named_dims(self) -> list[str]:
+        terms = (
+            TERM.fullmatch(str(dim)) for each in self.inputs.values() for dim in each.shape or ()
+        )
+        return list(dict.fromkeys(term[2] for term in terms if term))
+
+    @property
+    def all_targets(self) -> list[dict[str, Target]]:
+        return [
+            self.targets,
+            *(c.targets for c in (self.cases if isinstance(self.cases, list) else ())),
+        ]
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        has_targets, dims = any(self.all_targets), self.named_dims
+        bounds = (bound for each in self.inputs.values() for bound in each.range or ())
+        terms = (
+            TERM.fullmatch(b) for b in bounds if isinstance(b, str) and b not in ("inf", "nan")
+        )
+        for name in {*self.dims, *(term[2] for term in terms if term)} - {*dims}:
+            raise ValueError(f"no input's shape has the dim {name}; {suggestion(name, dims)}")
+        if not self.golden and (self.trials or isinstance(self.cases, list)):
+            raise ValueError("needs golden: a function that says what is right")
+        if not self.trials and not self.cases:
+            raise ValueError("explore is 0 and there are no cases, so nothing would run")
+        if has_targets and not (self.cases and self.performance):
+            raise ValueError(
+                "targets are for listed cases that are timed; add cases, with performance"
+            )
+        return self

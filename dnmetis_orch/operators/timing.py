@@ -1,0 +1,146 @@
+"""Timing a listed case: many launches of one executor between two device events."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dnmetis_orch import _core
+from dnmetis_orch.base.errors import RunError
+from dnmetis_orch.measurements import ROUNDS, Measurement, Readings, Rounds
+from dnmetis_orch.operators.arena import POISONS
+from dnmetis_orch.operators.bench import KernelFault, OperatorBench
+from dnmetis_orch.operators.entry import KernelTiming
+from dnmetis_orch.operators.space import Trial
+from dnmetis_orch.operators.tolerance import check_for
+from dnmetis_orch.probes import sampling
+from dnmetis_orch.probes.probe import IsSettled
+from dnmetis_orch.tensors.spec import Array
+
+_MOST_QUEUED = 1000  # a stream's queue is about twice as deep
+_HOST_BOUND = 0.9
+
+
+def _address(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+class _Timer:
+    def __init__(self, bench: OperatorBench, trial: Trial) -> None:
+        self._bench, self._prepared = bench, bench.prepare(trial)
+        bench.arena.lay_out(self._prepared.regions)
+        bench.arena.send(POISONS[0])
+        self._launch = bench.timing.enter_context(bench.bind(self._prepared.call, repeatable=True))
+        self._arguments = self._launch.arguments_with(
+            bench.arena.workspace(self._launch.workspace or 0, POISONS[0])
+        )
+        self.pace = 0.0  # seconds for a launch
+
+    @property
+    def moved_bytes(self) -> int:
+        call = self._prepared.call
+        return sum(region.size for regions in call.inputs + call.outputs for region in regions)
+
+    def _once(self, count: int) -> tuple[int, int]:
+        device, launch, milliseconds = self._bench.device, self._launch, ctypes.c_float()
+        start, end = (device.create("aclrtCreateEvent") for _ in range(2))
+        device.blame(launch.name)
+        code, host_ns = _core.queue_launches(
+            _address(device.function("aclrtRecordEvent")),
+            device.stream.value or 0,
+            (start.value or 0, end.value or 0),
+            _address(launch.function),
+            self._arguments,
+            count,
+        )
+        try:
+            self._bench.synchronize(launch, code)
+        except KernelFault as error:
+            raise RunError(f"while it was timed: {error}") from None
+        device.call("aclrtEventElapsedTime", ctypes.byref(milliseconds), start, end)
+        for event in (start, end):
+            device.call("aclrtDestroyEvent", event)
+        return round(milliseconds.value * 1e6), host_ns
+
+    def time(self, count: int) -> Array:
+        parts = [
+            self._once(min(_MOST_QUEUED, count - done)) for done in range(0, count, _MOST_QUEUED)
+        ]
+        device_ns, host_ns = map(sum, zip(*parts, strict=True))
+        self.pace = max(device_ns, host_ns) / 1e9 / count
+        return np.array([[count, max(device_ns, 1), host_ns]])
+
+    def require_right_outputs(self) -> None:
+        written, prepared = self._bench.arena.receive(POISONS[0])[0], self._prepared
+        if any(region.initial is not None for region, _ in prepared.expected):
+            return  # each launch in place went on from the last
+        for (region, expected), actual in zip(prepared.expected, written, strict=True):
+            if check_for(prepared.call.space.tolerance, region.dtype).judge(actual, expected)[0]:
+                raise RunError(
+                    f"{region.name} was wrong after repeated launches, so their times are void"
+                )
+
+
+@dataclass(frozen=True)
+class KernelTime:
+    """A round is one row: its launches, and their nanoseconds on the device and on the host."""
+
+    settings: KernelTiming
+    trial: Trial
+
+    round_seconds: ClassVar[float] = 0.005
+    calls_for_a_step: ClassVar[int] = ROUNDS
+    least_in_round: ClassVar[int] = 1
+
+    def warm_up(self, bench: OperatorBench) -> int:
+        bench.timer = _Timer(bench, self.trial)
+        for count in (1, self.settings.warmup):  # the first loads the kernel
+            if count:
+                bench.timer.time(count)
+        return int(bench.timer.moved_bytes)
+
+    def time(self, bench: OperatorBench, start: int, count: int, seconds: float) -> Array:
+        timed: Array = bench.timer.time(
+            max(count, min(_MOST_QUEUED, math.ceil(seconds / bench.timer.pace)))
+        )
+        return timed
+
+    def finish(self, bench: OperatorBench) -> None:
+        bench.timer.require_right_outputs()
+        bench.timing.close()
+        bench.timer = None
+
+    def runs_in(self, nanoseconds: Array) -> int:
+        return int(nanoseconds[0, 0])
+
+    def _readings(self, rounds: list[Array], moved_bytes: int) -> Readings:
+        launches, device_ns, host_ns = np.concatenate(rounds).sum(axis=0).tolist()
+        # `Rounds` takes these for milliseconds, which only scales the rate.
+        each = [row[:, 1] / row[:, 0] / 1e3 for row in rounds]
+        kernel_us = float(np.concatenate(each).mean())
+        is_host_bound = host_ns >= _HOST_BOUND * device_ns
+        note = "the host's launch rate is the limit, so the kernel may be quicker than kernel_us"
+        return Readings(
+            (
+                Measurement("kernel_us", kernel_us, Rounds(each)),
+                Measurement(
+                    "gb_per_s",
+                    moved_bytes / kernel_us / 1e3,
+                    Rounds(each, samples_per_run=moved_bytes / 1e6),
+                ),
+            ),
+            (note,) if is_host_bound else (),
+            timed_runs={"kernel": launches},
+        )
+
+    def drive(self, workers: Sequence[Any], is_settled: IsSettled | None) -> list[Readings]:
+        moved = [worker.call(self.warm_up) for worker in workers]
+        for sides in (sampling.in_turns if len(workers) > 1 else sampling.alone)(self, workers):
+            found = list(map(self._readings, sides, moved))
+            if not is_settled or is_settled(found):
+                break
+        workers[0].call(self.finish)
+        return found

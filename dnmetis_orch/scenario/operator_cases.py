@@ -1,0 +1,91 @@
+"""An operator's cases: one for each signature that is explored, and one for each that is listed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.callables import source_files
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.cann.operators import ACL_FORMATS, ACL_TYPES, Declaration
+from dnmetis_orch.instrument import Instrument, Target
+from dnmetis_orch.measurements import Rule
+from dnmetis_orch.operators.entry import FAILED_TRIALS, FIGURES, OperatorEntry
+from dnmetis_orch.operators.space import Space, Trial
+
+
+class _Trials(Instrument):
+    source = "trials"
+    FIGURES = FIGURES
+
+
+@dataclass(frozen=True)
+class OperatorCase:
+    name: str
+    subject: OperatorEntry
+    soc: str | None
+    route: str
+    space: Space
+    listed: Trial | None  # None: it explores
+    targets: dict[str, Target]
+    why_not: str | None = None
+
+    batch: ClassVar[None] = None
+    needs_conversion: ClassVar[bool] = False
+
+    @property
+    def backend(self) -> Backend:
+        return Backend.model_construct(name="acl")
+
+    @property
+    def instruments(self) -> tuple[Instrument, ...]:
+        return (_Trials.model_construct(),)
+
+    @property
+    def rules(self) -> list[Rule]:
+        speed = (
+            Rule(name, kind, limit, FIGURES[name])
+            for name, target in self.targets.items()
+            for kind, limit in target.limits()
+        )
+        return [Rule(FAILED_TRIALS, "max", 0, FIGURES[FAILED_TRIALS]), *speed]
+
+    def files(self) -> list[Path]:
+        plans = self.space.inputs
+        scripts = (
+            source_files(name) for name in (self.space.golden, *(plan.call for plan in plans))
+        )
+        return [*(path for each in scripts for path in each), *(p.file for p in plans if p.file)]
+
+
+def _beyond_us(space: Space) -> str | None:
+    for plan in (*space.inputs, *space.outputs):
+        if plan.dtype not in ACL_TYPES:
+            return f"{plan.name} is {plan.dtype}, which numpy cannot hold; dtypes leaves it out"
+        if plan.format not in ACL_FORMATS:
+            return f"{plan.name} has the format {plan.format}, which dnmetis does not know"
+    return None
+
+
+def cases_of_operator(
+    entry: OperatorEntry, declared: Declaration, soc: str | None, suffix: str
+) -> Iterator[OperatorCase]:
+    from dnmetis_orch.operators.listed import listed_cases
+    from dnmetis_orch.operators.planning import route_of, signatures_of, space_of
+
+    route = route_of(entry, declared)
+    for label, signature in signatures_of(entry, declared).items() if entry.trials else ():
+        space = space_of(entry, declared, signature)
+        yield OperatorCase(
+            f"{entry.name}-{label}{suffix}", entry, soc, route, space, None, {}, _beyond_us(space)
+        )
+    listed = listed_cases(entry, declared)
+    if entry.cases and not listed:
+        raise InputError(f"dtypes leaves none of the cases in {entry.cases}")
+    for case in listed:
+        if "/" in case.id or not case.id.isprintable() or len(case.id) > 60:
+            raise InputError(f"the case {case.id!r:.80} cannot name a folder; give it another id")
+        name, targets = f"{entry.name}-{case.id}{suffix}", {**entry.targets, **case.targets}
+        why_not = case.why_not or _beyond_us(case.space)
+        yield OperatorCase(name, entry, soc, route, case.space, case.trial, targets, why_not)
