@@ -52,9 +52,10 @@ ray-check: .venv/installed-dev
 	$(ISOLATED) $(BIN)/pytest tests/cluster/check_ray.py
 
 # For a host with an NPU. CI runs the same checks with TOOLKIT=emulated.
-# PACKAGE is an operator package to try too, and MODEL an ONNX model that uses it.
+# PACKAGE is an operator package to try too, MODEL an ONNX model that uses it, and OPERATOR one of
+# its elementwise operators, as OpType=golden.py:function.
 TOOLKIT ?= auto
-export PACKAGE MODEL
+export PACKAGE MODEL OPERATOR
 
 test-npu: .venv/installed-dev
 	$(BIN)/dnmetis exec tests/npu/host.yaml --var toolkit=$(TOOLKIT) --state-dir build/npu -- \
@@ -63,7 +64,8 @@ test-npu: .venv/installed-dev
 PHOTOS ?= ../shared/data/imagenet-200
 
 benchmarks: .venv/installed-dev
-	status=0; for script in start_up reconcile sizes host_cost python_cost gates mutations; do \
+	status=0; for script in start_up reconcile sizes host_cost python_cost gates mutations \
+		kernel_faults operator_cost; do \
 		$(BIN)/python benchmarks/$$script.py || status=1; done; \
 	$(BIN)/python benchmarks/images.py $(PHOTOS) || status=1; \
 	$(BIN)/python benchmarks/images.py $(PHOTOS) --memory || status=1; \

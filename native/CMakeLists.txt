@@ -35,6 +35,8 @@ file(GLOB emulator_sources CONFIGURE_DEPENDS emulator/*.cpp)
 add_library(dnmetis_emulator MODULE ${emulator_sources})
 target_include_directories(dnmetis_emulator PRIVATE acl)
 target_link_libraries(dnmetis_emulator PRIVATE common)
+# It also stands in for the library that vendors link to, and must be the one they get.
+target_link_options(dnmetis_emulator PRIVATE -Wl,-soname,libnnopbase.so)
 
 if(SKBUILD)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)

@@ -23,6 +23,11 @@ def _index(position: int, shape: Shape) -> str:
     return "[" + ", ".join(str(int(i)) for i in np.unravel_index(position, shape)) + "]"
 
 
+def _number(array: Array, position: int) -> str:
+    value = array.flat[position].item()
+    return str(value) if isinstance(value, int) else f"{value:.8g}"
+
+
 def where(marks: Array, shape: Shape) -> str:
     """How the marked elements lie."""
     found = np.flatnonzero(marks)
@@ -85,7 +90,7 @@ def in_output(
     differing = (_bytes(first) != _bytes(second)).any(axis=1) & ~unwritten
     if deterministic and differing.any():
         at = int(differing.argmax())
-        what = f"was {first.flat[at]!s}, then {second.flat[at]!s} over other poison"
+        what = f"was {_number(first, at)}, then {_number(second, at)} over other poison"
         yield _marked("not_deterministic", name, differing, shape, what)
     excused = unwritten | (differing if deterministic else False)
     for run in runs[: 1 if deterministic else 2]:
@@ -95,7 +100,7 @@ def in_output(
             marks = np.zeros(first.size, bool)
             marks[kept] = check.wrong_elements(actual, golden)
             at = int(marks.argmax())
-            what = f"is {run.flat[at]!s}, and should be {expected.flat[at]:.7g}"
+            what = f"is {_number(run, at)}, and should be {_number(expected, at)}"
             yield _marked("wrong_value", name, marks, shape, what)
             return
 

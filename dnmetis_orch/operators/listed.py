@@ -126,6 +126,12 @@ def _bounds(pair: Any) -> tuple[float, float] | None:
     return low, high
 
 
+def _shape(written: Any) -> Shape:
+    if not all(type(size) is int and size >= 0 for size in written):
+        raise InputError(f"{written!r:.80} is not a fixed shape")
+    return tuple(written)
+
+
 def _cann_bench(entry: OperatorEntry, declared: Declaration, case: dict[str, Any]) -> Listed:
     count, written, attrs = (
         len(declared.inputs),
@@ -159,7 +165,7 @@ def _cann_bench(entry: OperatorEntry, declared: Declaration, case: dict[str, Any
             plan = replace(plan, values=literal[plan.name], shapes=(plan.shapes[0] and (1,),))
         elif shape is not None:
             members = shape if shape and isinstance(shape[0], list) else [shape]
-            shapes[plan.name] = [tuple(map(int, member)) for member in members]
+            shapes[plan.name] = list(map(_shape, members))
             plan = replace(
                 plan, range=_bounds(_first((ranges + [None] * count)[position])) or plan.range
             )
@@ -221,7 +227,7 @@ def _msopst(
         plans: list[Any] = []
         shapes: dict[str, list[Shape]] = {}
         for plan, each in zip((*base.inputs, *base.outputs), described, strict=True):
-            dtype, shape = _nth(each, "type", variant), tuple(map(int, each.get("shape", ())))
+            dtype, shape = _nth(each, "type", variant), _shape(each.get("shape", ()))
             if dtype != "UNDEFINED":
                 origin: Any = _nth(each, "ori_format", variant), tuple(each.get("ori_shape", shape))
                 layout = _nth(each, "format", variant) or "ND"

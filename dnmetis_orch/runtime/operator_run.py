@@ -40,7 +40,7 @@ _MOST_DEATHS_IN_SHRINKING = {"crashed": 12, "hung": 4}
 _MOST_CANDIDATES = 1500
 _HUNG_AGAIN_SECONDS = 5
 _BANDS = (1, *(16**power for power in range(1, 11)))
-EMULATED = f"{WARNING}the real kernel did not run: the emulator computed its ONNX function"
+EMULATED = f"{WARNING}the real kernel did not run: the emulator stood in for it"
 
 
 class Ran(NamedTuple):

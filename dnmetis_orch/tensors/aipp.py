@@ -71,8 +71,14 @@ class StaticAipp:
         channels, *size = spec.shape[1:] if is_planar else (spec.shape[3], *spec.shape[1:3])
         pixels = self._pixels(raw, tuple(size)).astype(np.float32)
         if self.crop:
-            top, left, height, width = self.crop
-            pixels = pixels[:, top:, left:][:, : height or size[0], : width or size[1]]
+            top, left, *stated = self.crop
+            height, width = (own or other for own, other in zip(stated, size, strict=True))
+            if min(height, width) < 0:
+                raise InputError(
+                    f"neither the AIPP nor the reference's input {spec} gives the size to crop to; "
+                    "set crop_size_w and crop_size_h"
+                )
+            pixels = pixels[:, top:, left:][:, :height, :width]
         if self.conversion and pixels.shape[3] == 3:
             *matrix, output_bias, input_bias = np.array(self.conversion, np.float32).reshape(5, 3)
             mixed = (pixels - input_bias) @ np.array(matrix).T

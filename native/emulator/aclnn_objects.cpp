@@ -30,7 +30,9 @@ void* make_array(Argument::Kind kind, int dtype, const void* values, uint64_t co
 }
 
 void* make_list(Argument::Kind kind, const void* const* members, uint64_t count) {
-  return make("aclCreateList", [&] { return Argument{kind, {}, {members, members + count}}; });
+  return make("aclCreateList", [&] {
+    return Argument{kind, {}, std::vector<const void*>(members, members + count)};
+  });
 }
 
 aclError release(const void* handle, Argument::Kind kind) {

@@ -7,7 +7,16 @@ import numpy as np
 import pytest
 
 from support.cluster import ADDRESS, Cluster
-from support.models import RELU, imagenet_steps, make_om, make_onnx, make_tensors, tensors
+from support.models import (
+    RELU,
+    compile_om,
+    imagenet_steps,
+    make_om,
+    make_onnx,
+    make_tensors,
+    tensors,
+)
+from support.operators import Op, make_aclnn_vendor
 from support.packages import make_runfile, make_vendor, times
 from support.project import QUICK, wait_for, write_files
 
@@ -31,10 +40,11 @@ def apply(project, *flags):
     return done
 
 
-def sleepers(project, count, seconds):
-    om = make_om(project / "m", synthetic="latency_us=20000 spin_us=0")
+def sleepers(project, count, seconds, converted_there=False):
+    path = make_onnx(project / "m.onnx", synthetic="latency_us=20000 spin_us=0")
+    path = path if converted_there else compile_om(path)
     return [
-        {"name": f"m{i}", "path": om, "performance": QUICK | {"seconds": seconds / 3}}
+        {"name": f"m{i}", "path": path, "performance": QUICK | {"seconds": seconds / 3}}
         for i in range(count)
     ]
 
@@ -147,11 +157,34 @@ def test_resnet18_with_a_runfile_gives_the_reference_counts(project, cluster, sh
     assert [case["counts"]["top1"]["hits"] for case in project.report()["cases"]] == [149, 146]
 
 
+def test_operators_and_their_smallest_failures_come_home(project, cluster):
+    package = make_aclnn_vendor(project / "v", Op("Twice"), Op("Same", "y = Abs (x)"))
+    files = {
+        "functions/Twice.onnxtxt": Op("Twice", "y = Add (x, x)").function(),
+        "golden.py": "from helper import k\ndef twice(x): return k * x\ndef same(x): return x\n",
+        "helper.py": "k = 2\n",
+    }
+    write_files(project.root, files)
+    project.write(
+        opps=[{"package": package, "stand_ins": "functions"}],
+        operators=[
+            {"op": "Twice", "golden": "golden.py:twice", "cases": [{"shape": [100]}]},
+            {"op": "Same", "golden": "golden.py:same", "dtypes": "float32", "explore": 20},
+        ],
+    )
+    assert apply(project).returncode == 1
+    timed, wrong = project.report()["cases"]
+    assert (timed["status"], timed["metrics"]["kernel_us"] > 0) == ("passed", True)
+    assert wrong["node"] in ("one", "two")
+    assert np.load(project.out / wrong["findings"][0]["files"] / "x.npy") < 0
+
+
 def test_a_case_goes_only_to_its_soc(project, cluster):
     cluster.add("three", 2, DNMETIS_EMULATOR_SOC="Ascend910B1")
     assert "several SoCs" in apply(project.write(models=sleepers(project, 1, 0))).stderr
     toolkit = {"path": "emulated", "soc": ["Ascend310P3", "Ascend910B1", "Ascend310B1"]}
-    assert apply(project.write(toolkit=toolkit, models=sleepers(project, 1, 0))).returncode == 4
+    models = sleepers(project, 1, 0, converted_there=True)
+    assert apply(project.write(toolkit=toolkit, models=models)).returncode == 4
     usual, other, absent = project.report()["cases"]
     assert usual["node"] in ("one", "two")
     assert other["node"] == "three"
@@ -160,7 +193,8 @@ def test_a_case_goes_only_to_its_soc(project, cluster):
 
     # With the only node of its SoC gone, a case must not wait for ever.
     project.write(
-        toolkit={"path": "emulated", "soc": "Ascend910B1"}, models=sleepers(project, 3, 60)
+        toolkit={"path": "emulated", "soc": "Ascend910B1"},
+        models=sleepers(project, 3, 60, converted_there=True),
     )
     with project.start("apply", project.file, "--ray", ADDRESS) as run:
         wait_for(lambda: cluster.workers("three"))

@@ -15,6 +15,7 @@ import numpy as np
 import onnx
 import pytest
 
+from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.cann.toolkit import toolkit_of_this_process
 
@@ -272,10 +273,15 @@ def test_a_reference_gets_what_aipp_makes(project):
         "mean_chn_0: 100 var_reci_chn_1: 0.5 }"
     )
     flags = {"input_shape": "x:1,3,16,16", "insert_op_conf": "crop.cfg"}
-    case = project.case(
-        "m.onnx", atc=flags, reference={"model": "m.onnx"}, scenario={"toolkit": TOOLKIT.home}
+    graph = "g (float[1,3,16,16] x) => (float[1,3,16,16] y) { y = Add (x, x) }"
+    fixed, free = (
+        project.case(
+            "m.onnx", atc=flags, reference={"model": path}, scenario={"toolkit": TOOLKIT.home}
+        )
+        for path in (make_onnx(project / "fixed.onnx", graph, opset=13), "m.onnx")
     )
-    assert case.status == "passed", case.error or case.targets
+    assert fixed.status == "passed", fixed.error or fixed.targets
+    assert free.status == "passed" or "set crop_size_w and crop_size_h" in free.error
 
 
 def test_gears_are_in_the_order_of_input_shape(project):
@@ -321,15 +327,35 @@ def test_a_real_package(project):
     assert case.status == "passed", case.error or case.targets
     first = {each["op_type"]: each["vendor"] for each in project.report()["operators"]}
     assert first, project.report()["notes"]
-    if not TOOLKIT.emulated:  # it has nothing for a vendor's library to link to
-        done = project.cli("exec", project.file, "--", sys.executable, "-c", LOAD_OP_API)
-        assert done.returncode == 0, done.stderr
+    done = project.cli("exec", project.file, "--", sys.executable, "-c", LOAD_OP_API)
+    assert done.returncode == 0, done.stderr
     if model:
         used = {node.op_type for node in onnx.load(model).graph.node} & first.keys()
         assert used, f"{model} holds none of {sorted(first)}"
         expected = {op_type: first[op_type] for op_type in used}
         case = project.case(model, expect_operators=expected, scenario=scenario)
         assert case.status == "passed", case.error or case.targets
+
+
+@pytest.mark.skipif(not os.environ.get("OPERATOR"), reason="needs make test-npu OPERATOR=...")
+@pytest.mark.parametrize("via", ["aclnn", "graph"])
+def test_a_real_operator(project, via):
+    """OPERATOR is `OpType=golden.py:function`, for a right elementwise operator of PACKAGE."""
+    op_type, _, golden = os.environ["OPERATOR"].partition("=")
+    entry = {"op": op_type, "golden": os.path.abspath(golden), "via": via, "explore": 12}
+    project.write(
+        toolkit=TOOLKIT.home,
+        opps=[{"package": os.path.abspath(os.environ["PACKAGE"])}],
+        operators=[entry | {"cases": [{"shape": [1024, 1024]}]}],
+    )
+    try:
+        cases = project.apply().cases
+    except InputError as error:
+        if "has no aclnn entry" not in str(error):
+            raise
+        pytest.skip(str(error))
+    assert {case.status for case in cases} == {"passed"}, [c.error or c.findings for c in cases]
+    assert cases[-1].metrics["kernel_us"] > 0
 
 
 def test_visible_devices_are_renumbered(project, monkeypatch):

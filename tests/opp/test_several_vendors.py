@@ -1,16 +1,15 @@
 """Wheels, and folders of vendors."""
 
 import json
-import subprocess
-import sys
 import zipfile
 
 import pytest
 
 from dnmetis_orch.base.errors import InputError
 
-from support.packages import HOST, make_vendor, vendor_files
-from support.project import needs, write_files
+from support.packages import make_vendor, vendor_files
+from support.project import write_files
+from support.wheels import download
 
 
 def tree(folder, order, soc="ascend310p"):
@@ -83,10 +82,7 @@ def test_a_vendor_linked_into_such_a_folder_counts(project):
 def test_public_wheels_are_clean_and_install(
     project, requirement, soc, vendors, for_the_soc, operators
 ):
-    needs(HOST == "x86_64", "an x86_64 host")
-    download = ["download", "-q", "--no-deps", "--only-binary=:all:", "--python-version=3.11"]
-    done = subprocess.run([sys.executable, "-m", "pip", *download, "-d", project.root, requirement])
-    needs(done.returncode == 0, f"the wheel {requirement}")
+    download(requirement, project.root)
     done = project.cli("inspect", "--check", "--json", "*.whl")
     assert done.returncode == 0, done.stdout[-2000:]
     assert len(json.loads(done.stdout)["vendors"]) == vendors

@@ -1,0 +1,66 @@
+"""Through vendors' own generated libraries, from public wheels."""
+
+import pytest
+
+from support.project import write_files
+from support.wheels import FBGEMM, MX_DRIVING, download, operators_by_soc, wrong_calls
+
+pytestmark = [pytest.mark.slow, pytest.mark.end_to_end]  # the loader reads its path at the start
+
+
+@pytest.fixture(scope="module")
+def wheels(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheels")
+    return {requirement: download(requirement, folder) for requirement in (MX_DRIVING, FBGEMM)}
+
+
+@pytest.mark.parametrize(("requirement", "count"), [(MX_DRIVING, 95), (FBGEMM, 71)])
+def test_every_argument_arrives_in_its_slot(project, wheels, monkeypatch, requirement, count):
+    monkeypatch.setenv("DNMETIS_EMULATOR_CALLS", str(log := project / "calls.jsonl"))
+    by_soc = operators_by_soc(wheels[requirement])
+    assert sum(map(len, by_soc.values())) == count
+    for soc, declared in by_soc.items():
+        assert wrong_calls(project, wheels[requirement], soc, declared, log) == {}
+
+
+HEADER = '<opset_import: ["" : 17], domain: "custom">'
+FILES = {
+    "functions/Hypot.onnxtxt": HEADER
+    + "Hypot (x, y) => (z) { a = Mul (x, x) b = Mul (y, y) c = Add (a, b) z = Sqrt (c) }",
+    "functions/FusedBiasLeakyReluV2.onnxtxt": HEADER
+    + """Leaky <negative_slope, scale> (x, bias) => (y) {
+        sum = Add (x, bias)
+        bent = LeakyRelu <alpha: float = @negative_slope> (sum)
+        k = Constant <value_float: float = @scale> ()
+        y = Mul (bent, k)
+    }""",
+    "golden.py": """import numpy as np
+def hypot(x, y): return np.sqrt(x * x + y * y)
+def leaky(x, bias, negative_slope, scale):
+    return np.where(x + bias > 0, x + bias, (x + bias) * negative_slope) * scale
+def swapped(x, bias, negative_slope, scale): return leaky(x, bias, scale, negative_slope)
+""",
+}
+
+
+def test_two_operators_pass_with_stand_ins(project, wheels):
+    write_files(project.root, FILES)
+    leaky = {"op": "FusedBiasLeakyReluV2", "attrs": {"negative_slope": [0.2, 0.01], "scale": 1.5}}
+    project.write(
+        toolkit={"path": "emulated", "soc": "Ascend910B3"},
+        opps=[{"package": wheels[MX_DRIVING], "stand_ins": "functions"}],
+        operators=[
+            {"op": "Hypot", "golden": "golden.py:hypot"},
+            leaky | {"name": "leaky", "golden": "golden.py:leaky"},
+            leaky | {"name": "swapped", "golden": "golden.py:swapped", "dtypes": "float32"},
+        ],
+    )
+    cases = project.apply().cases
+    assert {case.name: case.status for case in cases} == {
+        "Hypot-float32": "passed",
+        "leaky-float32": "passed",
+        "leaky-float16": "passed",
+        "swapped-float32": "failed",
+    }
+    assert {case.samples for case in cases} == {200}
+    assert cases[0].library.endswith("vendors/customize/op_api/lib/libcust_opapi.so")
