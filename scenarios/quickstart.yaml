@@ -1,14 +1,20 @@
 # yaml-language-server: $schema=../schemas/scenario.schema.json
 #
-# Two vendors provide GeluV2: one exact, one a coarse table. To let the coarse one win:
+# Three vendors provide GeluV2. One is exact, one a coarse table, and one leaves its last block
+# unwritten. To let a faulty one win:
+#   dnmetis apply scenarios/quickstart.yaml --var tail_priority=30
 #   dnmetis apply scenarios/quickstart.yaml --var fast_priority=30
 version: 1
-vars: {fast_priority: 10}
+vars: {fast_priority: 10, tail_priority: 5}
 toolkit: emulated # needs no NPU and no CANN
 
 opps:
   - {package: quickstart/exact, priority: 20}
   - {package: quickstart/fast, priority: "${fast_priority}"}
+  - {package: quickstart/tail, priority: "${tail_priority}"}
+
+operators:
+  - {op: GeluV2, golden: "quickstart/golden.py:gelu"}
 
 datasets:
   digits:

@@ -1,8 +1,8 @@
 """An operator as its package declares it."""
 
 import json
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 ACL_TYPES = {
     "float32": 0,
@@ -121,6 +121,7 @@ class Declaration:
     aclnn: str | None = None  # the second phase's name
     parameters: list[str] = field(default_factory=list)  # the first phase's C types
     aclnn_problem: str | None = None  # why that cannot be called
+    has_outputs: bool = True
 
     def signatures(self, undeclared: str = "float32") -> list[Signature]:
         """Each set of types once, in a plain format if it comes in one."""
@@ -135,6 +136,11 @@ class Declaration:
             if dtypes not in found or set(formats) == {"ND"}:
                 found[dtypes] = Signature(dtypes, formats)
         return list(found.values())
+
+    def acting_in_place(self) -> Self:
+        """For an operator with no outputs, which can only change its inputs."""
+        outputs = [replace(each, presence="optional") for each in self.inputs]
+        return replace(self, outputs=outputs, has_outputs=False)
 
     def input_of(self, output: Operand) -> int | None:
         """The position of the input that it is written over."""

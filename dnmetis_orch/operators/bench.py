@@ -101,7 +101,7 @@ class OperatorBench:
                 )
                 for n, array in enumerate(members(value))
             ]
-            if (position := declared.input_of(operand)) is not None:
+            if value is not None and (position := declared.input_of(operand)) is not None:
                 regions = inputs[position]
             for region in regions:
                 region.is_written = True

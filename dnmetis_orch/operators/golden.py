@@ -96,13 +96,13 @@ class Golden:
         for output, value in zip(declared.outputs, listed, strict=True):
             if value is None and output.presence != "optional":
                 raise InputError(f"returned None for {output.name}, which is not optional")
-            if output.presence == "dynamic":
+            if output.presence == "dynamic" or (not declared.has_outputs and type(value) is list):
                 outputs.append(
                     list(map(_as_array, value if isinstance(value, list | tuple) else [value]))
                 )
             else:
                 outputs.append(None if value is None else _as_array(value))
-            if (position := declared.input_of(output)) is not None:
+            if value is not None and (position := declared.input_of(output)) is not None:
                 shapes = [
                     [list(a.shape) for a in members(v)] for v in (outputs[-1], inputs[position])
                 ]

@@ -30,6 +30,8 @@ def single_op(call: Call) -> dict[str, Any]:
         ("output_desc", call.space.outputs, declared.outputs, call.outputs),
     ):
         described[side] = []
+        if side == "output_desc" and not declared.has_outputs:
+            break
         for plan, operand, regions in zip(plans, operands, given, strict=True):
             more: dict[str, Any] = (
                 {"dynamic_input": plan.name} if operand.presence == "dynamic" else {}
@@ -116,7 +118,7 @@ class Graph:
             given: list[Any] = [
                 name,
                 *self._side(call.inputs, held),
-                *self._side(call.outputs, held),
+                *self._side(call.outputs if declared.has_outputs else [], held),
             ]
             numbers = [each if isinstance(each, int) else addressof(each) for each in given]
             yield Launch("aclopExecuteV2", self._execute, (*numbers, attributes.value or 0))

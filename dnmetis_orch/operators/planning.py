@@ -29,8 +29,8 @@ def is_wanted(signature: Signature, wanted: str) -> bool:
 
 def signatures_of(entry: OperatorEntry, declared: Declaration) -> dict[str, Signature]:
     """By the names of their cases."""
-    if not declared.inputs or not declared.outputs:
-        raise InputError(f"the ops-info of {declared.vendor} gives {entry.op} no inputs or outputs")
+    if not declared.inputs:
+        raise InputError(f"the ops-info of {declared.vendor} gives {entry.op} no inputs")
     every = list(
         dict.fromkeys(s for t in entry.dtypes or ["float32"] for s in declared.signatures(t))
     )

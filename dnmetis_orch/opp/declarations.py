@@ -11,7 +11,7 @@ from dnmetis_orch.opp.package import Package
 from dnmetis_orch.opp.tree import tree_digest
 
 OP_API_LIBRARY = "op_api/lib/libcust_opapi.so"
-_FORMAT = 1
+_FORMAT = 2
 
 
 def _read(package: Package, op_type: str) -> dict[str, Declaration]:
@@ -33,7 +33,7 @@ def _read(package: Package, op_type: str) -> dict[str, Declaration]:
                 declared = replace(declared, aclnn_problem=mismatch(declared))
             except InputError as error:
                 declared = replace(declared, aclnn_problem=str(error))
-        found[offer.soc] = declared
+        found[offer.soc] = declared if declared.outputs else declared.acting_in_place()
     return found
 
 

@@ -195,6 +195,8 @@ def _doubts(case: OperatorCase, ran: list[Ran]) -> list[str]:
     outputs, told = (
         set().union(*sets) for sets in zip(*((o.outputs, o.told) for o in accepted), strict=True)
     )
+    if not outputs:
+        return ["the golden function gave no output, so nothing was compared"]
     if case.listed or any(outcome.faults for outcome in accepted):
         return []  # a listed case may be meant to give zeros
     return [

@@ -28,7 +28,7 @@ def init_and_apply(project, *flags):
 
 
 def test_init_example_runs_and_is_never_overwritten(project):
-    assert init_and_apply(project, "--example").cases[0].counts["top1"].hits == 194
+    assert init_and_apply(project, "--example").cases[1].counts["top1"].hits == 194
     before = snapshot(project.root)
     for arguments in (["--example"], [project.file, "--model", "quickstart/digits.onnx"]):
         done = project.cli("init", *arguments)

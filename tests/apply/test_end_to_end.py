@@ -10,14 +10,14 @@ from dnmetis_orch.base.locks import Lock
 
 from support.models import RELU, SCALED, imagenet_steps, make_om, make_onnx, tensors
 from support.packages import OTHER_HOST, elf, make_runfile, make_vendor, times, vendor_files
-from support.project import QUICK, REPOSITORY, shipped_scenario, snapshot, write_files
+from support.project import QUICK, REPOSITORY, code_blocks, shipped_scenario, snapshot, write_files
 
 
 def test_quickstart_converges_and_follows_the_priorities(tmp_path, own_cache):
     project = shipped_scenario(tmp_path, "quickstart")
     untouched = snapshot(tmp_path, records=True)
     planned = json.loads(project.cli("plan", project.file, "--json").stdout)
-    assert [change["action"] for change in planned["changes"]] == ["install", "install", "write"]
+    assert [change["action"] for change in planned["changes"]] == ["install"] * 3 + ["write"]
     assert project.cli("plan", project.file, "--check").returncode == 1
     assert snapshot(tmp_path, records=True) == untouched
 
@@ -29,19 +29,19 @@ def test_quickstart_converges_and_follows_the_priorities(tmp_path, own_cache):
     jsonschema.validate(first, json.loads((REPOSITORY / "schemas/report.schema.json").read_text()))
     assert first["opps"] == planned["opps"]
     assert first["operators"] == planned["operators"]
-    assert [(o["vendor"], o["shadows"]) for o in first["operators"]] == [("exact", ["fast"])]
-    assert [(c["metrics"]["top1"], c["converted"]) for c in first["cases"]] == [(0.97, True)] * 2
+    (provided,) = first["operators"]
+    assert (provided["vendor"], provided["shadows"]) == ("exact", ["fast", "tail"])
+    operator, *models = first["cases"]
+    assert (operator["name"], operator["samples"]) == ("GeluV2-float32", 200)
+    assert [(case["metrics"]["top1"], case["converted"]) for case in models] == [(0.97, True)] * 2
     for name in ("junit.xml", "summary.md", "report.html"):
         assert "emulated" in (project.out / name).read_text().lower()
     assert project.cli("plan", project.file, "--check").returncode == 0
 
-    second = project.apply()
+    second = project.apply(only=("digits-*",))
     assert second.changes == []
     assert [case.converted for case in second.cases] == [False, False]
-    assert (
-        second.cases[0].metrics["execute_mean_ms"]
-        != first["cases"][0]["metrics"]["execute_mean_ms"]
-    )
+    assert second.cases[0].metrics["execute_mean_ms"] != models[0]["metrics"]["execute_mean_ms"]
 
     done = project.cli("apply", project.file, "--var", "fast_priority=30", "--only", "*-b16")
     swapped = project.report()
@@ -52,6 +52,15 @@ def test_quickstart_converges_and_follows_the_priorities(tmp_path, own_cache):
     assert swapped["narrowed"]["only"] == ["*-b16"]
     assert not (project.out / "digits-b1").exists()
     assert ElementTree.parse(project.out / "junit.xml").getroot().get("failures") == "1"
+
+
+def test_the_readme_shows_what_the_tail_fault_prints(tmp_path):
+    project = shipped_scenario(tmp_path, "quickstart")
+    done = project.cli("apply", project.file, "--var", "tail_priority=30", "--only", "GeluV2*")
+    assert done.returncode == 1
+    shown = [line for line in code_blocks("README.md", "text")[0].splitlines() if "[" in line]
+    assert shown
+    assert all(line in done.stdout for line in shown)
 
 
 @pytest.mark.parametrize(

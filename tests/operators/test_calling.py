@@ -224,3 +224,17 @@ def test_init_writes_an_entry_and_an_outline_that_fit(project, package):
     assert project.apply(only=["Every-float32"]).exit_code == 0
     again = project.cli("init", "second.yaml", "--opp", package, "--op", "Every")
     assert (again.returncode, (project / "second.yaml").exists()) == (2, False)
+
+
+def test_an_operator_without_outputs_is_judged_by_what_it_does_to_its_inputs(project):
+    package = make_aclnn_vendor(project / "idle", Op("Idle", "", inputs="x d", outputs=""))
+    function = '<opset_import: ["" : 18], domain: "custom"> Idle (x, d) => (y) { y = Neg (x) }'
+    golden = "def same(x, d): return [x]\ndef moved(x, d): return [x + d]\ndef none(x, d): pass\n"
+    write_files(project.root, {"golden.py": golden, "idle/op_impl/emulator/Idle.onnxtxt": function})
+    entries = [
+        {"op": "Idle", "name": name, "golden": f"golden.py:{name}", "explore": 5}
+        for name in ("same", "moved", "none")
+    ]
+    project.write(opps=[{"package": package}], operators=entries)
+    statuses = {case.model: case.status for case in project.apply().cases}
+    assert statuses == {"same": "passed", "moved": "failed", "none": "inconclusive"}

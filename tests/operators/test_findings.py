@@ -1,4 +1,4 @@
-"""Kernels with seeded faults, run on the CPU. benchmarks/kernel_faults.py has all, on many seeds."""
+"""Kernels with seeded faults, run on the CPU. benchmarks/kernel_faults.py has them all."""
 
 import xml.etree.ElementTree as ET
 

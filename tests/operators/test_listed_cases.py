@@ -99,10 +99,12 @@ def test_cann_benchs_files_are_taken_as_they_are(project, shared, name):
     )
     proto, listed = proto["operator"], listed["cases"]
     lists = ("weight_", "bias_") if name == "lstm" else ("x",) * (name == "foreach_norm")
-    inputs = [
-        f"{i['name']}::{'dynamic' if i['name'].startswith(lists) else 'optional' if i.get('optional') else ''}"
-        for i in proto["inputs"]
-    ]
+
+    def presence(operand):
+        is_list = operand["name"].startswith(lists)
+        return "dynamic" if is_list else "optional" if operand.get("optional") else ""
+
+    inputs = [f"{each['name']}::{presence(each)}" for each in proto["inputs"]]
     attrs = [
         f"{a['name']}:{a['type']}" + f":{a.get('default')}" * ("default" in a)
         for a in proto["attrs"]
@@ -161,7 +163,8 @@ def test_msopsts_files_and_golden_convention(project, shared):
         cases_of(project, add, path, golden=None, performance=False)
         assert project.apply().exit_code == status
 
-    attrs = "window:listInt stride:listInt mode:int offset_x:int pad:listInt global_pooling:bool ceil_mode:int dilation:listInt"
+    attrs = "window:listInt stride:listInt mode:int offset_x:int pad:listInt"
+    attrs += " global_pooling:bool ceil_mode:int dilation:listInt"
     pool = Op("Pooling", inputs="x matrix::optional bias::optional", attrs=attrs)
     (case,) = cases_of(project, pool, next(folder.glob("Pooling*")))
     assert case.space.shapes(case.listed) == {"x": [1, 2, 64, 64, 16]}

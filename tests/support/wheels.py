@@ -1,4 +1,4 @@
-"""Public wheels with real vendor libraries, and a check that calls reach them as they were meant."""
+"""Public wheels with real vendor libraries, and a check that calls reach them as meant."""
 
 import json
 import subprocess
@@ -76,6 +76,7 @@ def _marked_call(declared):
         "attrs": attrs,
         "cases": [{}],
     }
+    back = back if declared.has_outputs else []
     return entry, golden, {"op": declared.op_type, "inputs": sent, "outputs": back, "attrs": attrs}
 
 
