@@ -129,6 +129,7 @@ EMU_ADD(NnopbaseAddBoolArrayInput, true, kBoolArray)
 EMU_ADD(NnopbaseAddScalarInput, true, kScalar)
 EMU_ADD(NnopbaseAddScalarListInput, true, kScalarList)
 EMU_ADD(NnopbaseAddOutput, false, kTensor)
+EMU_ADD(NnopbaseAddOutputShapeDependTensor, false, kTensor)
 EMU_ADD(NnopbaseAddDynamicOutput, false, kTensorList)
 
 EMU_EXPORT aclError NnopbaseAddAttrWithDtype(void* executor, const char* value, size_t bytes,
