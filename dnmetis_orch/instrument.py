@@ -49,6 +49,11 @@ class Instrument(Section):
     def is_on(self) -> bool:
         return True
 
+    @property
+    def looks_inside(self) -> bool:
+        """Whether it needs the compiled model's nodes."""
+        return False
+
     def figures(self) -> Mapping[str, Figure]:
         return self.FIGURES
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from dnmetis_orch.tensors.spec import Array
 
 if TYPE_CHECKING:
-    from dnmetis_orch.results import TimingPool
+    from dnmetis_orch.results import NodeTime, TimingPool
 
 Direction = Literal["higher", "lower"]
 Interval = tuple[float, float]
@@ -34,7 +34,7 @@ class Figure(NamedTuple):
     speed: bool = False
     timed_once: bool = False
     headline: bool = False  # has a column in the tables of cases
-    scoped_by: Literal["shape", "output"] | None = None
+    scoped_by: Literal["shape", "output", "operator"] | None = None
 
 
 class Rule(NamedTuple):
@@ -96,6 +96,7 @@ class Measurement(NamedTuple):
     interval: Interval | None = None  # stands in for the runs, which a report does not keep
     if_zeros: tuple[tuple[str, float], ...] = ()  # the value, had that output been all zeros
     by_first_method: float | None = None  # where method 1 would have found another value
+    resolution: float = 0  # how far off it may be, however many runs there are
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,13 @@ class Baseline:
 NO_BASELINE = Baseline()
 
 
+class WorstBatch(NamedTuple):
+    """The one that was furthest from the reference."""
+
+    sample: str
+    inputs: list[Array]
+
+
 @dataclass(frozen=True)
 class Readings:
     """All that a metric or a probe found. Several add up."""
@@ -127,6 +135,8 @@ class Readings:
     drift: dict[str, float] = field(default_factory=dict)
     pool: "TimingPool | None" = None
     files_read: dict[str, dict[str, str]] = field(default_factory=dict)  # by source, then by name
+    node_times: "tuple[NodeTime, ...]" = ()
+    worst_batch: WorstBatch | None = None
 
     def __add__(self, other: "Readings") -> "Readings":
         return Readings(
@@ -140,4 +150,6 @@ class Readings:
             self.drift | other.drift,
             self.pool or other.pool,
             self.files_read | other.files_read,
+            self.node_times + other.node_times,
+            self.worst_batch or other.worst_batch,
         )

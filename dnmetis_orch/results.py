@@ -56,6 +56,8 @@ class Operator(Result):
     vendor: str
     """The first candidate."""
     shadows: list[str]
+    dtypes: list[list[str]] | None = None
+    """In a conversion, for an operator of the model: what the vendor declares for each input."""
 
 
 class Change(Result):
@@ -141,6 +143,42 @@ class SizeBand(Result):
     failed: int
 
 
+class NodeTime(Result):
+    """For one execute. In a table of types, `name` is empty."""
+
+    name: str = ""
+    op_type: str
+    vendor: str | None = None
+    calls: float
+    us: float
+    share: float
+
+
+class LayerError(Result):
+    """Errors are the largest, as a share of the reference's largest magnitude. Null: not finite."""
+
+    node: str
+    op_type: str
+    error: float | None
+    """Against the reference, with all that came before."""
+    own_error: float | None
+    """Against what the reference makes of the device's own inputs."""
+
+
+class Divergence(Result):
+    """The first node that is wrong on the inputs that it really had."""
+
+    node: str
+    op_type: str
+    vendor: str | None
+    message: str
+    sample: str = ""
+    keep_dtype: list[str] = []
+    """For float16 overflow: the nodes to list in the file that `atc.keep_dtype` names."""
+    files: str | None = None
+    """The folder of its tensors, from the report's."""
+
+
 class Conversion(Result):
     """What went into an `.om`. An export carries it as `<name>.om.json`."""
 
@@ -189,6 +227,12 @@ class CaseResult(Result):
     """How many of the dataset's samples ran, or of an operator's trials."""
     findings: list[Finding] = []
     sizes: list[SizeBand] = []
+    first_divergence: Divergence | None = None
+    layers: list[LayerError] = []
+    op_times: list[NodeTime] = []
+    """By OpType, the slowest first."""
+    node_times: list[NodeTime] = []
+    """The 200 slowest."""
     error: str | None = None
     inconclusive: list[str] = []
     """Why the case as a whole cannot pass."""

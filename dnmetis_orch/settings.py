@@ -39,7 +39,10 @@ class Settings:
 
     def toolkit(self, scenario: Scenario) -> ToolkitChoice:
         if self.emulate:
-            return Rehearsal.model_construct(path="emulated", soc=scenario.toolkit.soc)
+            own = scenario.toolkit
+            return Rehearsal.model_construct(
+                path="emulated", soc=own.soc, emulate_precision=own.emulate_precision
+            )
         return scenario.toolkit
 
     @property

@@ -7,10 +7,12 @@ from dnmetis_orch.base.errors import InputError, RunError, some
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.build.convert import Converter, inputs_of
 from dnmetis_orch.build.export import read_record
+from dnmetis_orch.build.provenance import nodes_of, with_declared_types
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.provision.site import Site
 from dnmetis_orch.results import Conversion
 from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.tensors.nodes import Node
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Artifact:
     converted: bool = False  # by this run
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # why a case on it cannot pass
+    nodes: list[Node] | None = None  # read only where the case has a use for them
 
 
 def _check_compiled(om: Path) -> tuple[Conversion | None, list[str] | None]:
@@ -51,12 +54,20 @@ def build(
     """`soc` is the one that it will run on, and `folder` takes the logs."""
     if not case.backend.is_acl:
         return Artifact(case.subject.path)
-    if not case.needs_conversion:
-        return _made_elsewhere(case.subject.path, site, soc)
-    assert site.packages is not None
-    converter = Converter(case, site, site.packages, base)
-    record, converted = converter.convert(folder / "atc.log", children)
-    return Artifact(converter.om, record, read_om(converter.om).op_types, converted)
+    providers = site.packages.providers if site.packages else []
+    om, expected = case.subject.path, case.subject.expect_operators
+    if case.needs_conversion:
+        assert site.packages is not None
+        converter = Converter(case, site, site.packages, base)
+        record, converted = converter.convert(folder / "atc.log", children)
+        om, op_types = converter.om, read_om(converter.om).op_types
+        record = with_declared_types(record, providers, {*(op_types or ()), *expected})
+        artifact = Artifact(om, record, op_types, converted)
+    else:
+        artifact = _made_elsewhere(om, site, soc)
+    if expected or any(each.looks_inside for each in case.instruments):
+        return replace(artifact, nodes=nodes_of(om, providers))
+    return artifact
 
 
 def build_baseline(

@@ -15,7 +15,7 @@ from dnmetis_orch.cann.om_attributes import AttributeReader
 MAGIC = b"IMOD"
 HEADER_SIZE = 256
 FORMAT_2 = 0x20000000
-DEFINITION, WEIGHTS, TASKS, HOST_LIBRARIES = 0, 1, 2, 5
+DEFINITION, WEIGHTS, TASKS, KERNELS, CPU_KERNELS, HOST_LIBRARIES = range(6)
 _FLOW, _BUNDLE = 3, 5
 GEAR_INPUT, GEAR_ORDER = "ascend_mbatch_shape_data", "user_designate_shape_order"
 _LOOKALIKES = (
@@ -30,6 +30,7 @@ class Partition:
     kind: int
     offset: int
     size: int
+    model: int = 0  # a dynamic file holds several
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class OmFile:
         return self.attributes.get("soc_version") or None
 
 
-class OmNode(NamedTuple):
+class _Operator(NamedTuple):
     name: str
     kind: str
     shape: tuple[int, ...]  # of its first output
@@ -60,7 +61,7 @@ def _partitions(file: BinaryIO, size: int, tables: int, wide: bool) -> list[Part
     )
     partitions: list[Partition] = []
     offset = HEADER_SIZE
-    for _ in range(tables):
+    for model in range(tables):
         file.seek(offset)
         (count,) = struct.unpack(count_format, file.read(struct.calcsize(count_format)))
         if not 1 <= count <= 64:
@@ -68,7 +69,7 @@ def _partitions(file: BinaryIO, size: int, tables: int, wide: bool) -> list[Part
         entries = list(entry.iter_unpack(file.read(count * entry.size)))
         offset = file.tell()
         for kind, length in entries:
-            partitions.append(Partition(kind, offset, length))
+            partitions.append(Partition(kind, offset, length, model))
             offset += length
         if offset > size:
             raise ValueError("partitions run past the end")
@@ -77,7 +78,7 @@ def _partitions(file: BinaryIO, size: int, tables: int, wide: bool) -> list[Part
 
 def _definitions(
     file: BinaryIO, partitions: list[Partition]
-) -> tuple[dict[str, str], list[list[OmNode]]]:
+) -> tuple[dict[str, str], list[list[_Operator]]]:
     """The attributes, and each graph's nodes."""
     from google.protobuf.message import DecodeError
 
@@ -86,10 +87,10 @@ def _definitions(
     def text(raw: bytes) -> str:
         return raw.decode(errors="replace")
 
-    def node(operator: Any, reader: AttributeReader) -> OmNode:
+    def node(operator: Any, reader: AttributeReader) -> _Operator:
         dims = operator.outputs[0].shape.dims if operator.outputs else ()
-        order = reader.texts(operator, GEAR_ORDER) if operator.type == b"Case" else ()
-        return OmNode(text(operator.name), text(operator.type), tuple(dims), tuple(order))
+        order = reader.of(operator).texts(GEAR_ORDER) if operator.type == b"Case" else ()
+        return _Operator(text(operator.name), text(operator.type), tuple(dims), tuple(order))
 
     attributes: dict[str, str] = {}
     graphs = []
@@ -125,7 +126,7 @@ def _read(file: BinaryIO, path: Path, definitions: bool) -> OmFile:
     tables = max(models, 1) if version >= FORMAT_2 else 1
     partitions: list[Partition] = []
     attributes: dict[str, str] = {}
-    graphs: list[list[OmNode]] = []
+    graphs: list[list[_Operator]] = []
     if not encrypted and kind not in (_FLOW, _BUNDLE):
         try:
             partitions = _partitions(file, size, tables, wide=length64 != 0)

@@ -137,6 +137,13 @@ class Declaration:
                 found[dtypes] = Signature(dtypes, formats)
         return list(found.values())
 
+    def is_called_like(self, other: Self) -> bool:
+        def arguments(each: Self) -> list[object]:
+            attributes = [(attribute.name, attribute.type) for attribute in each.attributes]
+            return [each.aclnn, each.parameters, len(each.inputs), len(each.outputs), attributes]
+
+        return arguments(self) == arguments(other)
+
     def acting_in_place(self) -> Self:
         """For an operator with no outputs, which can only change its inputs."""
         outputs = [replace(each, presence="optional") for each in self.inputs]

@@ -16,7 +16,7 @@ from dnmetis_orch.cli.arguments import PATH
 @click.option("--check", is_flag=True, help="Exit with 1 if the package has a fault.")
 @click.option("--soc", multiple=True, help="Also check that it serves this SoC.")
 def inspect(path: Path, as_json: bool, check: bool, soc: tuple[str, ...]) -> int:
-    """Describe and check an operator package, or describe an .om, without running it.
+    """Describe and check an operator package, an .om's nodes, or msprof's op_summary.
 
     Example: dnmetis inspect custom_opp_ubuntu_aarch64.run --check --soc Ascend910B3
     """
@@ -30,7 +30,8 @@ def inspect(path: Path, as_json: bool, check: bool, soc: tuple[str, ...]) -> int
         from dnmetis_orch.report.inspection import show_inspection
 
         show_inspection(found)
-    return int(check and any(vendor["faults"] for vendor in found.get("vendors", ())))
+    is_damaged = any(node["kernel_matches"] is False for node in found.get("nodes", ()))
+    return int(check and (is_damaged or any(each["faults"] for each in found.get("vendors", ()))))
 
 
 @click.command()

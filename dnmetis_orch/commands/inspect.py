@@ -1,17 +1,22 @@
-"""What `inspect` finds in a package or an `.om`."""
+"""What `inspect` finds in a package, an `.om` or a profile."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from dnmetis_orch.build.provenance import nodes_of
+from dnmetis_orch.cann.node_times import by_type, slowest_first
 from dnmetis_orch.cann.om import HOST_LIBRARIES, MAGIC, read_om
+from dnmetis_orch.cann.op_summary import read_op_summaries, tables_at
 from dnmetis_orch.opp import facts
 from dnmetis_orch.opp.catalogue import Offer, offers, operator_lists
 from dnmetis_orch.opp.checks import soc_shortfall
 from dnmetis_orch.opp.package import Package, read_package
 from dnmetis_orch.opp.selection import located, selected
 from dnmetis_orch.scenario.root import Opp
+
+_OF_A_NODE = ("name", "op_type", "origin", "vendor", "kernel_sha256", "kernel_matches")
 
 
 def _is_om(path: Path) -> bool:
@@ -69,7 +74,20 @@ def _package(path: Path, socs: Sequence[str]) -> dict[str, Any]:
     }
 
 
+def _profile(tables: list[Path]) -> dict[str, Any]:
+    nodes, unusable = read_op_summaries(tables)
+    return {
+        "kind": "profile",
+        "tables": list(map(str, tables)),
+        "rows_without_time": unusable,
+        "op_times": [each.model_dump() for each in by_type(nodes)],
+        "node_times": [each.model_dump() for each in slowest_first(nodes)],
+    }
+
+
 def inspect_path(path: Path, socs: Sequence[str] = ()) -> dict[str, Any]:
+    if not (path / "op_impl").exists() and (tables := tables_at(path)):
+        return _profile(tables)
     if path.suffix.lower() != ".om" and not _is_om(path):
         return _package(path, socs)
     om = read_om(path)
@@ -82,4 +100,5 @@ def inspect_path(path: Path, socs: Sequence[str] = ()) -> dict[str, Any]:
         "dynamic": om.dynamic,
         "host_code": any(partition.kind == HOST_LIBRARIES for partition in om.partitions),
         **{key: om.attributes.get(key) for key in ("atc_version", "atc_cmdline", "host_env_cpu")},
+        "nodes": [{key: getattr(n, key) for key in _OF_A_NODE} for n in nodes_of(path, []) or ()],
     }

@@ -8,18 +8,22 @@ from dataclasses import replace
 from pathlib import Path
 
 import onnx
+import onnx.inliner
 
 from dnmetis_orch.base.errors import DnmetisError
-from dnmetis_orch.cann.om import OmNode
 from dnmetis_orch.emulator import program
 from dnmetis_orch.emulator.aipp import Aipp, apply_aipp
 from dnmetis_orch.emulator.edges import apply_types
 from dnmetis_orch.emulator.failure import AtcFailure, cannot_emulate
 from dnmetis_orch.emulator.flags import read_flags
-from dnmetis_orch.emulator.operators import all_nodes, inline_vendors
+from dnmetis_orch.emulator.operators import choose_vendors, mark_vendors
+from dnmetis_orch.emulator.precision import Precision
+from dnmetis_orch.emulator.program import Port, Task
 from dnmetis_orch.emulator.shapes import Shapes, output_shapes, read_shapes, set_shape
 from dnmetis_orch.emulator.single_ops import compile_single_ops
+from dnmetis_orch.emulator.tasks import tasks_of
 from dnmetis_orch.emulator.toolkit import VERSION
+from dnmetis_orch.tensors.onnx_graph import all_nodes, name_as_atc_does, tensor_types
 from dnmetis_orch.tensors.onnx_inputs import data_inputs
 from dnmetis_orch.tensors.ort import OrtModel
 from dnmetis_orch.tensors.spec import ANY_RANK, Shape, TensorSpec
@@ -77,6 +81,22 @@ def _runnable(model: onnx.ModelProto, shapes: Shapes) -> bytes:
     return serialized
 
 
+def _compiled(model: onnx.ModelProto, flags: dict[str, str]) -> tuple[onnx.ModelProto, list[Task]]:
+    """With each vendor's function in its node's place."""
+    types, precision = tensor_types(model), Precision(flags, model.graph)
+    chosen, narrowed = choose_vendors(model, types, flags, precision), {}
+    for place, node in enumerate(model.graph.node):
+        declared = chosen[place].dtypes[:1] if place in chosen else []
+        if dtype := precision.narrowed(node, declared[0] if declared else []):
+            narrowed[place] = dtype
+    tasks = tasks_of(model.graph, types, chosen, narrowed)
+    mark_vendors(model, chosen)
+    if narrowed:
+        precision.round_edges(model, types, narrowed)
+    # A function that is only attached would lose to ONNX Runtime's own kernel of that name.
+    return onnx.inliner.inline_local_functions(model), tasks
+
+
 def convert(arguments: list[str]) -> None:
     flags = read_flags(arguments)
     if "singleop" in flags:
@@ -84,33 +104,35 @@ def convert(arguments: list[str]) -> None:
         return
     model = onnx.load(flags["model"], format="protobuf")
     metadata = {entry.key: entry.value for entry in model.metadata_props}
-    nodes = [
-        (node.name or f"{node.op_type}_{i}", node) for i, node in enumerate(all_nodes(model.graph))
-    ]
-    operators = [OmNode(name, node.op_type, ()) for name, node in nodes]
+    name_as_atc_does(model.graph)
     producers = {
-        out: f"{name}:{i}:{out}" for name, node in nodes for i, out in enumerate(node.output)
+        out: f"{node.name}:{position}:{out}"
+        for node in all_nodes(model.graph)
+        for position, out in enumerate(node.output)
     }
     output_names = [producers.get(value.name, value.name) for value in model.graph.output]
-
-    model, operator_docs = inline_vendors(model, flags)
+    model, tasks = _compiled(model, flags)
+    dumped = [(t.name, t.op_type, t.inputs, t.outputs) for t in tasks if t.runs]
+    model.metadata_props.add(key=program.TASKS, value=json.dumps(dumped))
     shapes = read_shapes(model.graph, flags)
     aipp = apply_aipp(model.graph, flags, shapes) if "insert_op_conf" in flags else None
     apply_types(model.graph, flags)
     inputs = zip(data_inputs(model.graph), shapes.inputs, strict=True)
-    operators[:0] = [OmNode(value.name, "Data", shape) for value, shape in inputs]
+    tasks[:0] = [
+        Task(value.name, "Data", outputs=[Port(value.name, None, shape=shape)], runs=False)
+        for value, shape in inputs
+    ]
     if shapes.gears:
-        names = [value.name for value in data_inputs(model.graph)]
-        operators.append(
-            OmNode("ascend_mbatch_shape_case", "Case", (), tuple(names[i] for i in shapes.order))
-        )
-    operators.append(OmNode("Node_Output", "NetOutput", ()))
+        order = [tasks[position].name for position in shapes.order]
+        tasks.append(Task("ascend_mbatch_shape_case", "Case", runs=False, gear_order=order))
+    tasks.append(Task("Node_Output", "NetOutput", runs=False))
     lines = _tensor_lines(model, output_names, shapes, aipp)
     lines.append(f"soc {flags['soc_version']}")
     if program.FAULTS in metadata:
         lines.append(f"faults {metadata[program.FAULTS]}")
     if program.SYNTHETIC in metadata:
-        lines += ["synthetic", program.timing_line(metadata[program.SYNTHETIC], operator_docs)]
+        lines.append("synthetic")
+    lines += program.timing_lines(metadata.get(program.SYNTHETIC, ""), tasks)
     weights = b"" if program.SYNTHETIC in metadata else _runnable(model, shapes)
 
     target = f"{flags['output']}.om"
@@ -133,7 +155,7 @@ def convert(arguments: list[str]) -> None:
     }
     contents = program.om_bytes(
         Path(flags["output"]).name,
-        operators,
+        tasks,
         attributes,
         weights,
         lines,

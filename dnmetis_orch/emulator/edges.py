@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from dnmetis_orch.emulator.failure import AtcFailure, bad_flag, cannot_emulate
-from dnmetis_orch.emulator.operators import all_nodes
+from dnmetis_orch.tensors.onnx_graph import all_nodes
 from dnmetis_orch.tensors.onnx_inputs import data_inputs
 
 _TYPES = {

@@ -25,18 +25,22 @@ class _Tensor(ctypes.Structure):
 
 
 _models: dict[int, tuple[OrtModel, list[list[int]]]] = {}
+_dumpers: dict[int, Any] = {}
 _handles = itertools.count()
 
 
-def _load(om_path: bytes, handle: Any) -> None:
-    path = Path(os.fsdecode(om_path))
+def _onnx_in(path: Path) -> bytes:
     part = next(p for p in read_om(path, definitions=False).partitions if p.kind == WEIGHTS)
     with path.open("rb") as file:
         file.seek(part.offset)
         weights = file.read(part.size)
     if weights.startswith(EXTERNAL):
-        weights = (path.parent / weights[1:].decode()).read_bytes()
-    model = OrtModel(weights, 0, {})
+        return (path.parent / weights[1:].decode()).read_bytes()
+    return weights
+
+
+def _load(om_path: bytes, handle: Any) -> None:
+    model = OrtModel(_onnx_in(Path(os.fsdecode(om_path))), 0, {})
     handle[0] = next(_handles)
     _models[handle[0]] = model, json.loads(model.metadata[LIMITS])
 
@@ -51,6 +55,8 @@ def _run(handle: int, tensors: Any) -> None:
     for position, axis, least, most in limits:
         if not least <= inputs[position].shape[axis] <= most:
             raise Refusal(_INVALID_PARAM, f"input {position}, dim {axis} is outside {least}~{most}")
+    if dumper := _dumpers.get(handle):
+        dumper.write({spec.name: array for spec, array in zip(model.inputs, inputs, strict=True)})
     for position, result in enumerate(model.infer(inputs), start=len(inputs)):
         tensor = tensors[position]
         if result.nbytes > tensor.bytes:
@@ -77,12 +83,23 @@ def _reporting(step: Callable[[Any, Any], None], code: int) -> Callable[[Any, An
 
 def _unload(handle: int) -> None:
     del _models[handle]
+    _dumpers.pop(handle, None)
 
 
 def _ask(request: bytes, answer: Any) -> None:
-    from dnmetis_orch.emulator import kernels
+    match json.loads(request):
+        case ["dump", config, *model]:
+            from dnmetis_orch.emulator import dump
 
-    answer[0] = kernels.answer(json.loads(request))
+            dump.read_config(config)
+            for handle, om, device, model_id in model:
+                names = [Path(om).stem, read_om(Path(om), definitions=False).name]
+                serialized = _onnx_in(Path(om))
+                _dumpers[handle] = dump.dumper_for(serialized, config, names, device, model_id)
+        case about_an_operator:
+            from dnmetis_orch.emulator import kernels
+
+            answer[0] = kernels.answer(about_an_operator)
 
 
 _CALLBACKS = (

@@ -71,4 +71,7 @@ class Function:
         types = [(n, (v[0] if isinstance(v, list) else v).dtype.num) for n, v in feeds.items()]
         if (key := repr([types, attrs])) not in self._sessions:
             self._sessions[key] = self._session(feeds, attrs)
-        return list(self._sessions[key].run(None, feeds))
+        try:
+            return list(self._sessions[key].run(None, feeds))
+        except Exception as error:
+            raise cannot_emulate(f"the ONNX function of {self._function.name}: {error}") from None

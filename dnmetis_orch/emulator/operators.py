@@ -7,21 +7,23 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import onnx
-import onnx.inliner
 import onnx.parser
 
 from dnmetis_orch.cann.environment import STAND_INS
+from dnmetis_orch.cann.operators import dtype_name
+from dnmetis_orch.cann.precision import accepts
 from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.emulator.failure import AtcFailure, cannot_emulate
+from dnmetis_orch.emulator.precision import Precision
+from dnmetis_orch.tensors.onnx_graph import STANDARD, all_nodes, is_standard
 
 _DOMAIN = "dnmetis.vendor"
-_STANDARD = ("", "ai.onnx")
 
 
 def _private_vendors(*, compiling: bool) -> Iterator[Path]:
@@ -73,14 +75,6 @@ def function_file(vendor: Path, op_type: str) -> Path:
     )
 
 
-def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            for subgraph in [attribute.g, *attribute.graphs]:
-                yield from all_nodes(subgraph)
-
-
 def _kernel_source(path: Path, flags: dict[str, str]) -> str:
     """Through the kernel cache, which is keyed on the path alone."""
     mode = flags.get("op_compiler_cache_mode", "disable")
@@ -102,9 +96,10 @@ def require_under_vendors(vendor: Path) -> None:
 
 def _require_loadable(vendor: Path, node: onnx.NodeProto, vendors: list[Path]) -> None:
     require_under_vendors(vendor)
-    is_standard = node.domain in _STANDARD and onnx.defs.has(node.op_type)
     has_function = function_file(vendor, node.op_type).exists()  # as its plugin too
-    needs_plugin = not is_standard and not has_function and any(vendor.glob("op_proto/**/*.so"))
+    needs_plugin = (
+        not is_standard(node) and not has_function and any(vendor.glob("op_proto/**/*.so"))
+    )
     if needs_plugin and not any(any(each.glob("framework/onnx*/**/*.so")) for each in vendors):
         raise AtcFailure("E19010", f"no parser is registered for the operator type {node.op_type}")
 
@@ -123,45 +118,78 @@ def read_function(
     except (onnx.parser.ParseError, ValueError) as error:
         reason = error.args[0].decode() if isinstance(error.args[0], bytes) else error
         raise AtcFailure("E19999", f"{path}: {reason}") from None
-    own = next((o.version for o in function.opset_import if o.domain in _STANDARD), opset)
+    own = next((o.version for o in function.opset_import if o.domain in STANDARD), opset)
     if opset is not None and own != opset:
         raise cannot_emulate(f"{path} is written for opset {own}, and the model for {opset}")
     function.domain, function.name = _DOMAIN, op_type
     return function
 
 
-def inline_vendors(
-    model: onnx.ModelProto, flags: dict[str, str]
-) -> tuple[onnx.ModelProto, list[str]]:
-    """The model with its custom operators replaced, and the doc string of each one's function."""
+class Chosen(NamedTuple):
+    """A node's vendor."""
+
+    vendor: Path
+    rank: int
+    function: onnx.FunctionProto
+    dtypes: list[list[str]]  # that it declares, for each input
+
+
+def _declared_types(info: Any) -> list[list[str]]:
+    found: list[list[str]] = []
+    while isinstance(info, dict) and isinstance(entry := info.get(f"input{len(found)}"), dict):
+        written = str(entry.get("dtype") or entry.get("type") or "").split(",")
+        found.append([dtype_name(each) for each in written if each.strip()])
+    return found
+
+
+def choose_vendors(
+    model: onnx.ModelProto, types: Mapping[str, str], flags: dict[str, str], precision: Precision
+) -> dict[int, Chosen]:
+    """By each custom node's place among all: the first vendor that accepts its types."""
     providers = [(vendor, _ops_info(vendor, flags["soc_version"])) for vendor in _vendors()]
-    opset = next((o.version for o in model.opset_import if o.domain in _STANDARD), None)
+    opset = next((o.version for o in model.opset_import if o.domain in STANDARD), None)
     local = {(function.domain, function.name) for function in model.functions}
-    functions: dict[str, onnx.FunctionProto] = {}
-    used = []
-    for node in all_nodes(model.graph):
-        vendor = next((vendor for vendor, types in providers if node.op_type in types), None)
-        if vendor is not None:
-            if node.op_type not in functions:
+    functions: dict[tuple[int, str], onnx.FunctionProto] = {}
+    chosen = {}
+    for place, node in enumerate(all_nodes(model.graph)):
+        op_type, dtypes = node.op_type, list(map(types.get, node.input))
+        is_built_in = is_standard(node) or (node.domain, op_type) in local
+        listed = {
+            rank: _declared_types(info[op_type])
+            for rank, (_, info) in enumerate(providers)
+            if op_type in info
+        }
+        takers = (
+            rank
+            for may_narrow in precision.narrowings(node, is_built_in=is_built_in)
+            for rank, declared in listed.items()
+            if accepts(declared, dtypes, may_narrow=may_narrow)
+        )
+        if (rank := next(takers, None)) is not None:
+            vendor = providers[rank][0]
+            if (rank, op_type) not in functions:
                 _require_loadable(vendor, node, [each for each, _ in providers])
-                functions[node.op_type] = read_function(vendor, node.op_type, opset, flags)
-                print(f"[emulated] {node.op_type} comes from {vendor}")
-            node.domain = _DOMAIN
-            used.append(functions[node.op_type].doc_string)
-        elif (node.domain, node.op_type) not in local and not (
-            node.domain in _STANDARD and onnx.defs.has(node.op_type)
-        ):
-            raise AtcFailure(
-                "E13010", f"no parser is registered for the operator type {node.op_type}"
-            )
+                functions[rank, op_type] = read_function(vendor, op_type, opset, flags)
+                functions[rank, op_type].domain += str(rank)
+                print(f"[emulated] {op_type} comes from {vendor}")
+            chosen[place] = Chosen(vendor, rank, functions[rank, op_type], listed[rank])
+        elif listed and not is_built_in:
+            raise AtcFailure("EZ3002", f"no kernel of {op_type} takes the {dtypes} of {node.name}")
+        elif not is_built_in:
+            raise AtcFailure("E13010", f"no parser is registered for the operator type {op_type}")
+    return chosen
+
+
+def mark_vendors(model: onnx.ModelProto, chosen: Mapping[int, Chosen]) -> None:
+    """Makes each custom node a call of its vendor's function."""
+    for place, node in enumerate(all_nodes(model.graph)):
+        if place in chosen:
+            node.domain = chosen[place].function.domain
+    functions = {(each.rank, each.function.name): each.function for each in chosen.values()}
     model.functions.extend(functions.values())
     imported = {o.domain for o in model.opset_import}
-    for needed in [
-        onnx.helper.make_opsetid(_DOMAIN, 1),
-        *(o for f in functions.values() for o in f.opset_import),
-    ]:
-        if needed.domain not in imported:
-            imported.add(needed.domain)
-            model.opset_import.append(needed)
-    # A function that is only attached would lose to ONNX Runtime's own kernel of that name.
-    return onnx.inliner.inline_local_functions(model), used
+    for function in functions.values():
+        for needed in [onnx.helper.make_opsetid(function.domain, 1), *function.opset_import]:
+            if needed.domain not in imported:
+                imported.add(needed.domain)
+                model.opset_import.append(needed)

@@ -3,9 +3,9 @@
 Its tasks partition is text, which native/emulator/program.cpp reads.
 """
 
-import os
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from dnmetis_orch.cann import om
 from dnmetis_orch.emulator.failure import AtcFailure
@@ -14,6 +14,7 @@ from dnmetis_orch.tensors.spec import Shape, TensorSpec
 SYNTHETIC = "dnmetis.synthetic"
 FAULTS = "dnmetis.faults"
 LIMITS = "dnmetis.limits"
+TASKS = "dnmetis.tasks"
 SINGLE_OP = b"dnmetis single operator "  # then a line of JSON
 EXTERNAL = b"@"  # the weights partition then names a file beside the .om
 _TIMING_DEFAULTS = {
@@ -26,7 +27,35 @@ _TIMING_DEFAULTS = {
     "stall_factor": 10.0,
     "drift": 0.0,
     "drift_seconds": 5.0,
+    "jitter_us": 0.5,
 }
+_NOMINAL_US = 2  # of a node whose time nothing declares
+
+
+class Port(NamedTuple):
+    """A tensor, as one task has it."""
+
+    tensor: str  # its name in the ONNX graph
+    dtype: str | None
+    writer: str = ""
+    origin: tuple[str, int] | None = None  # the ONNX node that makes it, and which output it is
+    layout: str = "ND"
+    shape: Shape = ()
+
+
+class Task(NamedTuple):
+    """A node of the compiled graph."""
+
+    name: str
+    op_type: str
+    inputs: Sequence[Port] = ()
+    outputs: Sequence[Port] = ()
+    members: Sequence[tuple[str, str]] = ()  # of a fusion: names and types
+    vendor: tuple[str, int] | None = None  # its folder and rank
+    kernel: bytes = b"inserted"
+    latency_us: float = 0
+    runs: bool = True
+    gear_order: Sequence[str] = ()
 
 
 def dims_text(shape: Shape) -> str:
@@ -43,45 +72,40 @@ def declared_latency_us(doc: str) -> float:
     return sum(float(w.partition("=")[2]) for w in doc.split() if w.startswith("latency_us="))
 
 
-def timing_line(declared: str, operator_docs: Iterable[str]) -> str:
-    """A vendor's function adds its own `latency_us`, which is how a package can be slower."""
-    timing = dict(_TIMING_DEFAULTS)
+def timing_lines(declared: str, tasks: Iterable[Task]) -> list[str]:
+    """A vendor's function adds its own `latency_us`, which is how a package can be slower.
+
+    The other nodes share the model's.
+    """
+    timing, running = dict(_TIMING_DEFAULTS), [task for task in tasks if task.runs]
     for key, _, value in (setting.partition("=") for setting in declared.split()):
         if key not in timing:
             raise AtcFailure("E19999", f"{SYNTHETIC} has no setting {key}")
         timing[key] = float(value)
-    timing["latency_us"] += sum(map(declared_latency_us, operator_docs))
-    return "timing " + " ".join(map(str, timing.values()))
-
-
-def _definition(name: str, nodes: list[om.OmNode], attributes: dict[str, str]) -> bytes:
-    from dnmetis_orch.cann.om_schema import ModelDefinition
-
-    model = ModelDefinition(name=os.fsencode(name))
-    graph = model.graphs.add()
-    for node in nodes:
-        operator = graph.operators.add(name=node.name.encode(), type=node.kind.encode())
-        operator.outputs.add().shape.dims.extend(node.shape)
-        if node.gear_order:
-            order = operator.attributes.add(key=om.GEAR_ORDER.encode())
-            order.value.list.texts.extend(name.encode() for name in node.gear_order)
-    for key, text in attributes.items():
-        model.attributes.add(key=key.encode()).value.text = os.fsencode(text)
-    return bytes(model.SerializeToString())
+    others = sum(not task.latency_us for task in running)
+    share = timing["latency_us"] / max(others, 1) or _NOMINAL_US
+    timing["latency_us"] += sum(task.latency_us for task in running)
+    return [
+        "timing " + " ".join(map(str, timing.values())),
+        *(f"task {t.latency_us or share} {t.op_type} {' '.join(t.name.split())}" for t in running),
+    ]
 
 
 def om_bytes(
     name: str,
-    nodes: list[om.OmNode],
+    tasks: list[Task],
     attributes: dict[str, str],
     weights: bytes,
     lines: list[str],
     *,
     dynamic: bool,
 ) -> bytes:
+    from dnmetis_orch.emulator.definition import definition, kernel_store
+
     partitions = {
-        om.DEFINITION: _definition(name, nodes, attributes),
+        om.DEFINITION: definition(name, tasks, attributes),
         om.WEIGHTS: weights,
+        om.KERNELS: kernel_store(tasks),
         om.TASKS: "\n".join(["dnmetis-emulator 1", *lines, ""]).encode(),
     }
     table, offset = struct.pack("<I4x", len(partitions)), 0

@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-from dnmetis_orch.cann.om import OmNode
 from dnmetis_orch.cann.operators import dtype_name
 from dnmetis_orch.emulator import program
 from dnmetis_orch.emulator.failure import AtcFailure, cannot_emulate
@@ -65,6 +64,6 @@ def compile_single_ops(flags: dict[str, str]) -> None:
         weights = program.SINGLE_OP + json.dumps(compiled).encode() + b"\n"
         attributes = {"soc_version": flags["soc_version"]}
         contents = program.om_bytes(
-            name, [OmNode(op_type, op_type, ())], attributes, weights, [], dynamic=False
+            name, [program.Task(op_type, op_type)], attributes, weights, [], dynamic=False
         )
         Path(flags["output"], f"{name}.om").write_bytes(contents)

@@ -17,6 +17,7 @@ from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.cann.toolkit import EMULATED_MARKER, Toolkit, read_toolkit
 
 VERSION = "8.0.0.emulated"
+ROUNDS = "DNMETIS_EMULATOR_PRECISION"  # 1 has atc round as the precision mode says
 _SAME_LIBRARY = ("libnnopbase.so", "libopapi.so")  # what vendors' libraries link to
 # Any ONNX operator runs; these are listed so that shadowing a built-in can be rehearsed.
 _BUILT_IN = (
@@ -31,16 +32,17 @@ def default_soc() -> str:
     return os.environ.get("DNMETIS_EMULATOR_SOC") or "Ascend310P3"
 
 
-def _files(home: Path, socs: list[str]) -> dict[str, bytes]:
+def _files(home: Path, socs: list[str], rounds: bool) -> dict[str, bytes]:
     # Conversions are keyed on the atc file, so it changes whenever the code behind it does.
     sources = digest_of([hash_file(path) for path in sorted(Path(__file__).parent.glob("*.py"))])
     atc = (
-        f"#!/bin/sh\n# {sources}\nexec {shlex.quote(sys.executable)} -P -m "
-        'dnmetis_orch.emulator.atc "$@"\n'
+        f"#!/bin/sh\n# {sources} {rounds=}\n"
+        f'exec {shlex.quote(sys.executable)} -P -m dnmetis_orch.emulator.atc "$@"\n'
     )
     variables = {
         "DNMETIS_EMULATOR_SOC": os.environ.get("DNMETIS_EMULATOR_SOC") or socs[0],
         "DNMETIS_TOOLKIT_LOCK_DIR": str(home / "locks"),
+        ROUNDS: f"{rounds:d}",
     }
     operators = json.dumps({name: {} for name in _BUILT_IN.split()})
     texts = {
@@ -62,8 +64,8 @@ def _files(home: Path, socs: list[str]) -> dict[str, bytes]:
     }
 
 
-def install_emulated(home: Path, socs: list[str]) -> Toolkit:
-    for name, contents in _files(home, socs).items():
+def install_emulated(home: Path, socs: list[str], *, rounds: bool = False) -> Toolkit:
+    for name, contents in _files(home, socs, rounds).items():
         if read_if_present(home / name) != contents:
             make_directory((home / name).parent)
             write_atomically(home / name, contents, 0o755 if name == "bin/atc" else 0o644)
@@ -74,10 +76,12 @@ def install_emulated(home: Path, socs: list[str]) -> Toolkit:
     return read_toolkit(home)
 
 
-def preview_emulated(home: Path, socs: list[str], scratch: Path) -> Toolkit:
+def preview_emulated(
+    home: Path, socs: list[str], scratch: Path, *, rounds: bool = False
+) -> Toolkit:
     """The toolkit that `install_emulated` would give, with the files to be read under `scratch`."""
     draft = Path(tempfile.mkdtemp(dir=scratch))
-    toolkit = install_emulated(draft, socs)
+    toolkit = install_emulated(draft, socs, rounds=rounds)
 
     def moved(text: str) -> str:
         return text.replace(str(draft), str(home))

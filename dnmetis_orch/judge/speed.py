@@ -80,13 +80,21 @@ def interval_of(timed: Measurement) -> Interval | None:
         return statistics.quantile_interval(runs, timed.evidence.quantile, timed.value)
     if (spread := statistics.mean_spread(runs)) is None:
         return None
-    return timed.value * math.exp(-spread), timed.value * math.exp(spread)
+    low, high = timed.value * math.exp(-spread), timed.value * math.exp(spread)
+    return max(low - timed.resolution, 0), high + timed.resolution
 
 
 def interval_in_turns(ours: Rounds, theirs: Rounds) -> Interval | None:
     if ours.samples_per_run:  # a rate goes against time
         ours, theirs = theirs, ours
     return statistics.ratio_interval(ours.milliseconds, theirs.milliseconds, ours.quantile)
+
+
+def allowing_for_resolution(ends: Interval, ours: Measurement, theirs: Measurement) -> Interval:
+    own, other = (
+        m.resolution and min(m.resolution / (m.value or 1e-9), 0.999) for m in (ours, theirs)
+    )
+    return ends[0] * (1 - own) / (1 + other), ends[1] * (1 + own) / (1 - other)
 
 
 def interval_against_pinned(ours: Measurement, theirs: Measurement) -> Interval | None:
@@ -108,4 +116,6 @@ def is_precise(rule: Rule, timed: Measurement) -> bool:
     if shortage := too_little_of_the_tail(timed.evidence):
         return not shortage.needs_more_runs
     low, high = interval_of(timed) or (0, math.inf)
-    return (high - low) / 2 <= _PRECISE_WITHIN * max(rule.limit, _FINEST_ALLOWANCE) * timed.value
+    return (high - low) / 2 - timed.resolution <= _PRECISE_WITHIN * max(
+        rule.limit, _FINEST_ALLOWANCE
+    ) * timed.value

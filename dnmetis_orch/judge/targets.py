@@ -8,6 +8,8 @@ from dnmetis_orch.judge.ruling import SAMPLE_ON, Ruling
 from dnmetis_orch.measurements import Baseline, Counts, Measurement, Rounds, Rule, split_scope
 from dnmetis_orch.results import Comparison, TargetResult
 
+_TOO_COARSE = "which whole microseconds cannot tell from the limit"
+
 
 def _texts(value: float) -> Iterator[str]:
     return (f"{value:.{digits}g}" for digits in range(4 if abs(value) < 1e4 else 7, 18))
@@ -48,6 +50,8 @@ def _judge_bound(rule: Rule, ours: Measurement) -> Ruling:
         return judge_percentile(rule, evidence, evidence.quantile)
     holds = value >= limit if rule.kind == "min" else value <= limit
     shown = f"{beside(100 * value, 100 * limit)}%" if ours.as_percentage else beside(value, limit)
+    if abs(value - limit) < ours.resolution:
+        return Ruling("inconclusive", f"{shown}, {_TOO_COARSE}")
     return Ruling("passed" if holds else "failed", shown)
 
 
@@ -77,6 +81,7 @@ def compare(ours: Measurement, baseline: Baseline) -> Comparison | str:
             interval = speed.interval_against_pinned(ours, theirs)
         elif isinstance(theirs.evidence, Rounds):
             interval = speed.interval_in_turns(ours.evidence, theirs.evidence)
+            interval = interval and speed.allowing_for_resolution(interval, ours, theirs)
     value = _like_for_like(ours, baseline)
     has_ratio = theirs.value and math.isfinite(value / theirs.value)
     return Comparison(
@@ -112,6 +117,8 @@ def _judge_timed_change(
         return shortage._replace(message=f"{message}, but {shortage.message}", worse_by=worse_by)
     has_only_a_value = not baseline.in_turns and theirs.interval is None
     if most > rule.limit and not (has_only_a_value and by_value.status == "passed"):
+        if ours.resolution / (ours.value or 1e-9) > abs(rule.limit - (worse_by or 0)) / 2:
+            return Ruling("inconclusive", f"{message}, {_TOO_COARSE}", worse_by=worse_by)
         return unsettled("which spans the allowance")
     return Ruling("passed", f"{message}, improved" if most < 0 else message, most < 0, worse_by)
 
@@ -144,6 +151,8 @@ def _judge_regression(rule: Rule, ours: Measurement, baseline: Baseline) -> Ruli
 def _judge_rule(rule: Rule, ours: Measurement | None, baseline: Baseline) -> Ruling:
     if ours is None and (scope := split_scope(rule.metric)[1]) and rule.figure.scoped_by == "shape":
         return Ruling("inconclusive", f"no batch that was timed has the shape {scope}")
+    if ours is None and rule.figure.scoped_by == "operator":
+        return Ruling("inconclusive", f"no node of the type {scope} was timed")
     if ours is None:
         return Ruling("inconclusive", "this backend or device does not report it")
     if ours.defect:

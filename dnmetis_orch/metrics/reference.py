@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, model_validator
 
 from dnmetis_orch.backends.choice import Backend
 from dnmetis_orch.base.digests import hash_path
 from dnmetis_orch.base.errors import InputError, some
-from dnmetis_orch.base.fields import FilePath, Section, Tolerance
+from dnmetis_orch.base.fields import ANY_CASE, FilePath, Section, Tolerance
 from dnmetis_orch.datasets.dataset import Dataset, Index
 from dnmetis_orch.instrument import Target
 from dnmetis_orch.measurements import Figure
@@ -28,6 +28,10 @@ class Reference(Section):
     """An ONNX model, run by stock ONNX Runtime on the same inputs."""
     outputs: FilePath | None = None
     """A folder of golden outputs, named as `save_outputs` names them."""
+    baseline: bool = False
+    """The same model under the live baseline's packages. `reference: baseline` is short for it."""
+    layers: Annotated[Literal["on_failure", "always", "never"], ANY_CASE] = "on_failure"
+    """When to run the worst sample again, and compare each node with the reference."""
     atol: Tolerance | None = None
     """Default: 0.001, or 1% of the largest magnitude in the sample's reference if that is less."""
     rtol: Tolerance = 1e-3
@@ -36,8 +40,8 @@ class Reference(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.model is None) == (self.outputs is None):
-            raise ValueError("give either model or outputs")
+        if sum(map(bool, (self.model, self.outputs, self.baseline))) != 1:
+            raise ValueError("give either model or outputs, or else baseline")
         return self
 
     def for_outputs(self, outputs: list[TensorSpec]) -> list[Tolerances]:
@@ -52,8 +56,19 @@ class Reference(Section):
         return found
 
 
+def _baseline_by_name(value: Any) -> Any:
+    is_named = isinstance(value, str) and value.strip().lower() == "baseline"
+    return {"baseline": True} if is_named else value
+
+
+ReferenceChoice = Annotated[
+    Reference | None,
+    BeforeValidator(_baseline_by_name, json_schema_input_type=Literal["baseline"] | Reference),
+]
+
+
 class ReferenceAgreement(Metric):
-    reference: Reference | None = None
+    reference: ReferenceChoice = None
     output: str | None = None
 
     source = "reference"
@@ -70,11 +85,11 @@ class ReferenceAgreement(Metric):
         return self.reference is not None
 
     def identity(self) -> object:
-        (source,) = self.files() + self.golden_folders()
+        source = next(iter(self.files() + self.golden_folders()), None)
         given = self.model_dump()["reference"]
         atol = USUAL_ATOL if given["atol"] is None else given["atol"]
         return [
-            hash_path(source),
+            hash_path(source) if source else "baseline",
             {key: given[key] for key in ("rtol", "tolerances")} | {"atol": atol},
         ]
 
@@ -102,11 +117,14 @@ class ReferenceAgreement(Metric):
                 raise InputError(f"{folder}: has no golden output {some(missing)} (or .bin)")
 
     def start(self, scoring: Scoring) -> Scorer:
-        from dnmetis_orch.metrics.reference_scorer import ReferenceScorer
+        from dnmetis_orch.metrics.reference_scorer import BaselineRecorder, ReferenceScorer
 
         assert self.reference is not None
         inputs, outputs, stems = scoring.inputs, scoring.outputs, scoring.index.stems
+        recorded = scoring.folder / "scratch-baseline"
+        if self.reference.baseline and not scoring.keeps_files:
+            return BaselineRecorder(recorded)
         scored = find_tensor(self.output, outputs, "output") if self.output else 0
         return ReferenceScorer(
-            self.reference, inputs, outputs, stems, scored, scoring.targets, scoring.aipp
+            self.reference, inputs, outputs, stems, scored, scoring.targets, scoring.aipp, recorded
         )

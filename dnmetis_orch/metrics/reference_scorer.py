@@ -1,13 +1,17 @@
 """The outputs that a model should have given, against those that it gave."""
 
+import math
+import os
+import pickle
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 
 from dnmetis_orch.base.digests import hash_path
 from dnmetis_orch.base.errors import InputError, RunError
 from dnmetis_orch.cann.atc_inputs import external_data
 from dnmetis_orch.datasets.dataset import Dataset
 from dnmetis_orch.datasets.generated import GeneratedInput, SignedInputs
-from dnmetis_orch.measurements import WARNING, Measurement, Readings, split_scope
+from dnmetis_orch.measurements import WARNING, Measurement, Readings, WorstBatch, split_scope
 from dnmetis_orch.metrics.metric import RanBatch, Scorer
 from dnmetis_orch.metrics.outputs import output_path, read_golden
 from dnmetis_orch.metrics.reference import Reference, ReferenceAgreement
@@ -24,6 +28,48 @@ def _order(wanted: list[TensorSpec], among: list[TensorSpec]) -> list[int]:
     return by_name if len(by_name) == len(wanted) else list(range(len(wanted)))
 
 
+def reference_inputs(
+    wanted: list[TensorSpec],
+    given: list[TensorSpec],
+    arrays: list[Array],
+    aipp: Mapping[int, bytes],
+) -> list[Array]:
+    """A model's inputs, as its reference takes them."""
+    found = []
+    for position, spec in zip(_order(wanted, given), wanted, strict=True):
+        array = arrays[position]
+        takes_raw_bytes = spec.dtype == array.dtype and spec.accepts(array.shape)
+        if position in aipp and not takes_raw_bytes:
+            array = StaticAipp.from_info(aipp[position]).tensor(array, spec)
+        found.append(array.astype(spec.dtype, copy=False))
+    return found
+
+
+def _badness(output: OutputAgreement) -> float:
+    return math.inf if output.broken else output.needed_atol
+
+
+def _lacks_signs(dataset: Dataset) -> bool:
+    """On values from 0 to 1, a Relu that does nothing is right."""
+    return isinstance(dataset, GeneratedInput) and dataset.is_usual
+
+
+class BaselineRecorder(Scorer):
+    """Under a live baseline's packages: keeps each batch's outputs, to be the reference."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("wb")
+
+    def update_batch(self, batch: RanBatch) -> None:
+        pickle.dump(batch.outputs, self._file)
+
+    def more_data(self, dataset: Dataset) -> Dataset | None:
+        return SignedInputs() if _lacks_signs(dataset) else None
+
+    def close(self) -> None:
+        self._file.close()
+
+
 class ReferenceScorer(Scorer):
     def __init__(
         self,
@@ -34,6 +80,7 @@ class ReferenceScorer(Scorer):
         scored: int = 0,
         targets: Collection[str] = (),
         aipp: Mapping[int, bytes] | None = None,
+        recorded: Path | None = None,
     ) -> None:
         self._reference, self._stems, self._inputs = reference, stems, inputs
         self.agreement = Agreement(
@@ -46,7 +93,11 @@ class ReferenceScorer(Scorer):
         }
         self._before_signed: dict[str, Measurement] | None = None
         self._integers = {spec.name for spec in outputs if spec.dtype.kind in "iub"}
-        self._aipp = {i: StaticAipp.from_info(info) for i, info in (aipp or {}).items()}
+        self._aipp = aipp or {}
+        self._worst: dict[int, WorstBatch] = {}  # for each output
+        self._recorded = recorded.open("rb") if recorded and reference.baseline else None
+        if self._recorded:
+            os.unlink(self._recorded.name)
         self._notes: dict[str, None] = {}
         self._weights: dict[str, str] = {}
         if reference.model is None:
@@ -63,18 +114,10 @@ class ReferenceScorer(Scorer):
                 f"outputs, but the model has {len(inputs)} and {len(outputs)}"
             )
         self._weights = {path.name: hash_path(path) for path in external_data(reference.model)}
-        self._input_order = _order(model.inputs, inputs)
         self._output_order = _order(model.outputs, outputs)
 
-    def _as_reference_takes(self, position: int, array: Array, spec: TensorSpec) -> Array:
-        takes_raw_bytes = spec.dtype == array.dtype and spec.accepts(array.shape)
-        if position in self._aipp and not takes_raw_bytes:
-            array = self._aipp[position].tensor(array, spec)
-        return array.astype(spec.dtype, copy=False)
-
     def _infer(self, inputs: list[Array]) -> list[Array]:
-        pairs = zip(self._input_order, self._model.inputs, strict=True)
-        arrays = [self._as_reference_takes(i, inputs[i], spec) for i, spec in pairs]
+        arrays = reference_inputs(self._model.inputs, self._inputs, inputs, self._aipp)
         try:
             results = self._model.infer(arrays)
         except Exception as error:
@@ -84,6 +127,8 @@ class ReferenceScorer(Scorer):
         return [results[self._output_order.index(position)] for position in range(len(results))]
 
     def _expected(self, batch: RanBatch, actual: list[list[Array]]) -> list[list[Array]]:
+        if self._recorded:
+            return batch.split(pickle.load(self._recorded))
         if folder := self._reference.outputs:
             stems = self._stems[batch.positions]
             for extra in (output_path(folder, stems[0], len(actual[0]), e) for e in ("npy", "bin")):
@@ -108,7 +153,12 @@ class ReferenceScorer(Scorer):
             self._notes[note] = None
             return
         for sample, ours, theirs in zip(batch.samples, actual, expected, strict=True):
+            before = list(map(_badness, self.agreement.outputs))
             self.agreement.add(sample.id, ours, theirs, lenient=is_signed)
+            for position, output in enumerate(self.agreement.outputs):
+                is_worst = position not in self._worst or _badness(output) > before[position]
+                if is_worst and self._reference.layers != "never":
+                    self._worst[position] = WorstBatch(sample.id, [a.copy() for a in batch.inputs])
         for row in range(len(batch.samples), batch.rows):  # padding, which repeats the first sample
             ours = [output[row : row + 1] for output in batch.outputs]
             if any(a.tobytes() != b.tobytes() for a, b in zip(ours, actual[0], strict=True)):
@@ -117,8 +167,7 @@ class ReferenceScorer(Scorer):
                 )
 
     def more_data(self, dataset: Dataset) -> Dataset | None:
-        """On values from 0 to 1, a Relu that does nothing is right."""
-        if not (self._reference.model and isinstance(dataset, GeneratedInput) and dataset.is_usual):
+        if self._reference.outputs or not _lacks_signs(dataset):
             return None
         self._before_signed = {m.name: m for m in self._measurements()}
         for spec in self._inputs:
@@ -166,7 +215,14 @@ class ReferenceScorer(Scorer):
                 for miss in output.worst
             ),
             files_read={ReferenceAgreement.source: self._weights} if self._weights else {},
+            worst_batch=self._worst.get(
+                next((i for i, o in enumerate(outputs) if o.mismatched), 0)
+            ),
         )
+
+    def close(self) -> None:
+        if self._recorded:
+            self._recorded.close()
 
 
 def measurements_of(agreement: Agreement) -> list[Measurement]:

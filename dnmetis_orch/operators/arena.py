@@ -48,6 +48,8 @@ class Region:
     format: str
     initial: Array | None = None  # an input's values
     is_written: bool = False
+    fill: float | None = None  # of an output, in place of poison
+    ignored: Array | None = None  # the elements of an output that may hold anything
     start: int = 0
     size: int = 0
     guard: int = 0
@@ -106,6 +108,8 @@ class Arena:
         for region in self._regions:
             if region.initial is not None:
                 region.view(self._sent)[...] = region.initial
+            elif region.fill is not None:
+                region.view(self._sent)[...] = region.fill
         self._device.copy(self._memory.address, self._places[0], self._end, to_device=True)
 
     def workspace(self, size: int, poison: Poison) -> int:
@@ -134,6 +138,8 @@ class Arena:
         for region in self._regions:
             if region.is_written:
                 written.append(region.view(received).copy())
+                if region.ignored is not None:
+                    written[-1][region.ignored] = 0
                 span = slice(region.start, region.start + region.size)
                 received[span] = sent[span]
         for region in self._regions if _memcmp(*self._places, self._end) else ():

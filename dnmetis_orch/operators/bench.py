@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
+from math import prod, sqrt
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +22,13 @@ from dnmetis_orch.operators.graph import Graph, single_op
 from dnmetis_orch.operators.launch import Call, Launch, Refused, Route
 from dnmetis_orch.operators.outcome import Outcome
 from dnmetis_orch.operators.space import Space, Trial
-from dnmetis_orch.operators.tolerance import check_for
-from dnmetis_orch.operators.values import inputs_of, members
+from dnmetis_orch.operators.tolerance import Judged, judged
+from dnmetis_orch.operators.values import Value, inputs_of, members, nudged
 from dnmetis_orch.tensors.arrays import write_npy
 from dnmetis_orch.tensors.spec import Array, dtype_of
+
+_ROUNDING, _NUDGES, _SPREADS = 2**-24, 6, 8
+_HOPELESS = 1000  # times the slack so far, which more nudges will not make up
 
 
 class KernelFault(Exception):
@@ -36,6 +41,8 @@ class Prepared:
 
     call: Call
     expected: list[tuple[Region, Array]]  # in the order that the arena returns them
+    trial: Trial
+    inputs: list[Value]
     outputs: list[Array] = field(default_factory=list)
 
     @property
@@ -98,19 +105,54 @@ class OperatorBench:
                     dtype_of(plan.dtype),
                     array.shape,
                     plan.format,
+                    fill=plan.initial,
                 )
                 for n, array in enumerate(members(value))
             ]
             if value is not None and (position := declared.input_of(operand)) is not None:
                 regions = inputs[position]
-            for region in regions:
+            for region, array in zip(regions, members(value), strict=True):
                 region.is_written = True
+                if isinstance(array, np.ma.MaskedArray):
+                    region.ignored, array = np.ma.getmaskarray(array), array.filled(0)
+                expected.append((region, array))
             outputs.append(regions)
-            expected += zip(regions, members(value), strict=True)
-        prepared = Prepared(Call(space, inputs, outputs, trial.attrs), expected)
+        prepared = Prepared(Call(space, inputs, outputs, trial.attrs), expected, trial, values)
         places = {id(region): place for place, region in enumerate(prepared.regions)}
         expected.sort(key=lambda pair: places[id(pair[0])])
         return prepared
+
+    def _slack(self, prepared: Prepared, region: Region, expected: Array, error: float) -> float:
+        """What a float32 accumulator may lose on these inputs, whatever order it adds in.
+
+        Adding n terms errs as if each had been off by up to the root of n roundings.
+        """
+        self.device.blame("the golden function")
+        shapes = [array.shape for value in prepared.inputs for array in members(value)]
+        terms = max(max(*shape, prod(shape) // max(expected.size, 1), 1) for shape in shapes)
+        regions = [each for regions in prepared.call.outputs for each in regions]
+        place = next(at for at, each in enumerate(regions) if each is region)
+        random, squares = np.random.default_rng(0), np.zeros(expected.shape)
+        for done in range(1, _NUDGES + 1):
+            try:
+                values = nudged(prepared.inputs, sqrt(terms) * _ROUNDING, random)
+                outputs = self._golden(values, prepared.trial)
+                moved = [array for value in outputs for array in members(value)][place]
+            except (InputError, IndexError):
+                return 0  # they have left its domain
+            if moved.shape != expected.shape:
+                return 0
+            with np.errstate(all="ignore"):
+                squares += np.square(np.ma.filled(moved, 0) - expected)
+            changed = squares[np.isfinite(squares) & (expected != 0)]
+            slack = _SPREADS * sqrt(np.median(changed) / done) if changed.size else 0
+            if error > _HOPELESS * slack:
+                return 0
+        return slack
+
+    def judge(self, prepared: Prepared, region: Region, actual: Array, expected: Array) -> Judged:
+        slack = partial(self._slack, prepared, region, expected)
+        return judged(self._space.tolerance, actual, expected, slack)
 
     def single_ops(self, trials: Sequence[Trial]) -> list[dict[str, Any]]:
         """What `atc` must compile for them. One that the golden function refuses is told later."""
@@ -150,6 +192,7 @@ class OperatorBench:
 
     def _examine(self, prepared: Prepared, told: set[str], padded: list[str]) -> Iterator[Fault]:
         runs, shapes = [], {region.name: region.shape for region in prepared.regions}
+        outputs = {region.name: region.shape for region, _ in prepared.expected}
         for poison in POISONS:
             self._launch(prepared.call, poison)
             written, strays, modified = self.arena.receive(poison)
@@ -158,15 +201,17 @@ class OperatorBench:
                 if stray.is_in_padding:
                     padded.append(stray.name)
                 else:
-                    yield Fault("out_of_bounds", findings.stray_text(stray))
+                    yield Fault("out_of_bounds", findings.stray_text(stray, outputs))
             yield from (
                 findings.modified_input(n, marks, shapes[n]) for n, marks in modified.items()
             )
         self.device.blame("comparing")
         prepared.outputs = runs[0]
         for (region, expected), first, second in zip(prepared.expected, *runs, strict=True):
-            check = check_for(self._space.tolerance, region.dtype)
-            is_wrong, tells = check.judge(first, expected)
+            check, is_wrong, tells = self.judge(prepared, region, first, expected)
+            if not self._space.deterministic and not is_wrong:
+                check = self.judge(prepared, region, second, expected).check
+            tells |= prepared.trial.is_listed and not expected.any()  # it is meant to give zeros
             told.update([region.name.partition("[")[0]] * tells)
             if is_wrong or not np.array_equal(
                 *(a.reshape(-1).view(np.uint8) for a in (first, second))
@@ -177,7 +222,7 @@ class OperatorBench:
                     expected,
                     check,
                     deterministic=self._space.deterministic,
-                    in_place=region.initial is not None,
+                    in_place=region.initial is not None or region.fill is not None,
                 )
 
     def run(self, trial: Trial, keep: str | None = None) -> Outcome:

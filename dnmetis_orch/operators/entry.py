@@ -1,7 +1,7 @@
 """An entry of the `operators` section."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -84,7 +84,7 @@ Dtype = Annotated[str, AfterValidator(lambda text: "-".join(map(dtype_name, text
 class OperatorInput(Section):
     shape: Dims | None = None
     """Sizes, and names of dims to explore, such as `[rows, 2*cols]`. `...` stands for any leading
-    dims. Default: the shape of the first input that has one."""
+    dims. Default: the shape of an earlier input, or of a later one whose dims are explored."""
     range: Range | None = None
     """`[low, high]`. A bound may be a dim, as in `[0, rows-1]`."""
     values: Annotated[Any, BeforeValidator(typed)] = None
@@ -131,6 +131,16 @@ class OwnTolerance(Section):
     rtol: Tolerance = 0
     share: Annotated[Number, Field(ge=0, le=0.5)] = 0
     """Of the elements, that may be further than `atol + rtol * abs(golden)`."""
+
+
+class MsopstThreshold(NamedTuple):
+    error: float
+    share: float
+
+
+class OperatorOutput(Section):
+    initial: Number | None = None
+    """What the caller must fill it with, as for a kernel that adds into it. Default: poison."""
 
 
 def _speed_targets(targets: dict[str, Target]) -> dict[str, Target]:
@@ -183,6 +193,7 @@ class OperatorEntry(Section):
     else the golden function's."""
     inputs: dict[str, OperatorInput] = {}
     """Default: all share one shape, of rank 1 to 5."""
+    outputs: dict[str, OperatorOutput] = {}
     dims: dict[str, DimLimits] = {}
     dtypes: Annotated[list[Dtype], Field(min_length=1), one_or_more(str | list[str])] | None = None
     """Signatures, by their first type or all of them (`float16-int32`). Default: every one."""
@@ -190,7 +201,7 @@ class OperatorEntry(Section):
     """Trials for each signature. Default: 200, or 0 where `cases` is given."""
     seed: Annotated[int, Field(ge=0)] = 0
     special_values: bool | None = None
-    """Zeros, NaN and infinities. Default: for the inputs that have no `range`."""
+    """Zeros, NaN, infinities and large numbers. Default: for the inputs that have no `range`."""
     cases: (
         Annotated[
             Annotated[FilePath, Tag("word")]

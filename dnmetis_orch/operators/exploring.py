@@ -14,6 +14,8 @@ LEADING = "..."  # among the dims: the number of elements in what it stands for
 _USUAL_MAX = 2**20 + 3
 _MOST_ELEMENTS, _MOST_WORK = 2**23, 2**20  # in one input, and in the product of all dims
 _RANDOM_MAX = 2**14
+# The last trials have several tiles in up to three dims at once.
+_ALL_LARGE, _EARLY = ((129, 129, 129), (257, 161, 129), (513, 273, 65)), 12
 # A prime number of them, so that they do not fall in step with the dims.
 _VALUES = (
     *(
@@ -95,6 +97,13 @@ def explore(space: Space, count: int, seed: int) -> Iterator[Trial]:
             sizes = _sizes(
                 limits, *(scheduled[number] if number < len(scheduled) else drawn), likely, chooser
             )
+        if len(limits) > 1 and number >= _EARLY and count - number <= len(_ALL_LARGE):
+            large = _ALL_LARGE[count - number - 1]
+            drawn_first = chooser.sample(list(limits), len(limits))[: len(large)]
+            sizes |= {
+                n: within(size, limits[n]) for n, size in zip(drawn_first, large, strict=False)
+            }
+            sizes |= {n: limits[n].least for n in limits if n not in drawn_first}
         total = sizes.pop(LEADING, 1)
         rank = max(ranks[number // 2 % len(ranks) if number % 2 else 0], int(total > 1))
         if number >= len(scheduled) and rank > 1:  # an edge in the last dim, as of rows
@@ -123,10 +132,13 @@ def explore(space: Space, count: int, seed: int) -> Iterator[Trial]:
 
 
 def _trimmed(space: Space, trial: Trial) -> Trial:
-    """A dim may stand twice in a shape, or with a factor."""
+    """A dim may stand twice in a shape, with a factor, or beside a large fixed one."""
     while space.elements(trial) > _MOST_ELEMENTS:
         halved = {name: within(size // 2, space.dims[name]) for name, size in trial.dims.items()}
-        if halved == trial.dims:
+        leading = list(trial.leading)
+        if leading:  # odd, as an edge mostly is
+            leading[leading.index(max(leading))] = max(leading) // 2 | 1
+        if (smaller := replace(trial, dims=halved, leading=tuple(leading))) == trial:
             break
-        trial = replace(trial, dims=halved)
+        trial = smaller
     return trial

@@ -1,6 +1,6 @@
 """What can be wrong with one trial, and how to say where."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -109,7 +109,10 @@ def modified_input(name: str, marks: Array, shape: Shape) -> Fault:
     return _marked("input_modified", name, marks, shape, "is an input, and was changed")
 
 
-def stray_text(stray: Stray) -> str:
+def stray_text(stray: Stray, outputs: Mapping[str, Shape]) -> str:
     if stray.offset < 0:
         return f"{stray.length} bytes were written before {stray.name}, up to byte {stray.offset}"
-    return f"{stray.length} bytes were written from {stray.offset} past the end of {stray.name}"
+    text = f"{stray.length} bytes were written from {stray.offset} past the end of {stray.name}"
+    if stray.name in outputs:  # the fault may be in that function
+        text += f", to which the golden function gave the shape {list(outputs[stray.name])}"
+    return text

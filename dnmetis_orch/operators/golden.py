@@ -36,7 +36,7 @@ def _as_array(returned: Any) -> Array:
     if hasattr(returned, "detach"):  # torch's
         returned = returned.detach().cpu()
         returned = (returned.double() if returned.is_floating_point() else returned).numpy()
-    array = np.asarray(returned)
+    array = returned if isinstance(returned, np.ma.MaskedArray) else np.asarray(returned)
     if array.dtype.kind not in "biufc" and not is_float(array.dtype):
         raise InputError(f"returned {returned!r:.80}, which is not an array of numbers")
     return array
@@ -45,7 +45,10 @@ def _as_array(returned: Any) -> Array:
 class Golden:
     def __init__(self, space: Space) -> None:
         self._space, self._function = space, load_callable(space.golden)
-        self._takes_torch = False
+        # Much of torch's syntax runs on arrays too, with other meanings.
+        names = getattr(self._function, "__globals__", {}).values()
+        modules = {each.__name__.partition(".")[0] for each in names if inspect.ismodule(each)}
+        self._takes_torch = "torch" in modules and "numpy" not in modules
         try:
             taken = inspect.signature(self._function).parameters
             takes_all = any(each.kind is each.VAR_KEYWORD for each in taken.values())
@@ -75,7 +78,7 @@ class Golden:
         if not self._takes_torch:
             try:
                 return self._function(*(_each(value, _widened) for value in inputs), **attrs)
-            except (TypeError, AttributeError):
+            except (TypeError, AttributeError, ValueError):
                 if "torch" not in sys.modules:
                     raise
         from_numpy = sys.modules["torch"].from_numpy

@@ -17,14 +17,14 @@ from dnmetis_orch.operators.entry import (
     MORE_DIMS,
     DimLimits,
     ListedCase,
+    MsopstThreshold,
     OperatorEntry,
-    OwnTolerance,
 )
 from dnmetis_orch.operators.planning import is_wanted, signatures_of, space_of
 from dnmetis_orch.operators.space import InputPlan, OutputPlan, Space, Trial
 from dnmetis_orch.tensors.spec import Shape
 
-_MOST_BYTES = 4 << 20
+_MOST_BYTES, _MOST_ELEMENTS = 4 << 20, 1 << 30
 
 
 class Listed(NamedTuple):
@@ -43,6 +43,9 @@ def _listed(
     inputs, dims = [], dict(trial.pop("dims", {}))
     for plan in space.inputs:
         own = shapes.get(plan.name)
+        for template, shape in zip(plan.shapes, own or (), strict=False):  # a range may name them
+            named = zip(template[::-1], shape[::-1], strict=False)
+            dims = {dim: size for dim, size in named if dim in space.dims} | dims
         if own is not None and plan.values is None and not plan.file:
             dims |= {f"_{size}": size for shape in own for size in shape if size}
             own = [tuple(f"_{size}" if size else 0 for size in shape) for shape in own]  # type: ignore[misc]
@@ -58,7 +61,11 @@ def _listed(
     attrs = {name: choices[0] for name, choices in space.attrs.items()}
     absent = frozenset(plan.name for plan in inputs if plan.absent[0])
     dtypes = [plan.dtype for plan in (*inputs, *space.outputs)]
-    chosen = Trial(dims, attrs=attrs, absent=absent, seed=(seed,), **trial)
+    chosen = Trial(dims, attrs=attrs, absent=absent, seed=(seed,), is_listed=True, **trial)
+    if (elements := space.elements(chosen)) > _MOST_ELEMENTS:
+        raise InputError(
+            f"case {name}: {elements:,} elements, past the limit of {_MOST_ELEMENTS:,}"
+        )
     return Listed(str(name), Signature(tuple(dtypes), ()).label, space, chosen)
 
 
@@ -72,8 +79,13 @@ def _inline(entry: OperatorEntry, declared: Declaration, case: ListedCase, numbe
             raise InputError(
                 f"case {case.id or number}: there is no {name}; {suggestion(name, known)}"
             )
+    for name in (name for name in case.attrs if len(space.attrs[name]) > 1):
+        raise InputError(
+            f"case {case.id or number}: {name} has several values; list a case for each"
+        )
     shapes, inputs = {}, []
     for plan in space.inputs:
+        plan = replace(plan, absent=(False,)) if plan.name in case.shapes else plan
         (template,) = plan.shapes
         has_names = any(isinstance(dim, str) and dim != MORE_DIMS for dim in template)
         is_settled = (
@@ -217,10 +229,7 @@ def _msopst(
     if own_golden:
         base = replace(base, golden=own_golden, is_msopst=True)
     if "error_threshold" in case and "tolerance" not in entry.model_fields_set:
-        most, share = case["error_threshold"]
-        base = replace(
-            base, tolerance=OwnTolerance.model_construct(atol=most / 2, rtol=most / 2, share=share)
-        )
+        base = replace(base, tolerance=MsopstThreshold(*map(float, case["error_threshold"])))
     lists = (d.get(key) for d in described for key in ("type", "format", "data_distribute"))
     variants = max(len(each) if isinstance(each, list) else 1 for each in lists)
     for variant in range(variants):

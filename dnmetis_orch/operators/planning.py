@@ -118,8 +118,7 @@ def _input_plans(
     names = [operand.name for operand in declared.inputs]
     for name in entry.inputs.keys() - {*names}:
         raise InputError(f"{entry.op} has no input {name}; {suggestion(name, names)}")
-    stated = (entry.inputs[name].shape for name in names if name in entry.inputs)
-    shared = next((tuple(shape) for shape in stated if shape is not None), (MORE_DIMS,))
+    stated = [entry.inputs[name].shape if name in entry.inputs else None for name in names]
     c_types = declared.parameters if route_of(entry, declared) == "aclnn" else []
     for position, operand in enumerate(declared.inputs):
         given, c_type = (
@@ -128,6 +127,13 @@ def _input_plans(
         )
         if any(given.absent) and operand.presence != "optional":
             raise InputError(f"the input {operand.name} is not optional, so it cannot be absent")
+        # A later input of a fixed shape, such as a scale, says nothing about this one.
+        shapes = (
+            tuple(shape)
+            for at, shape in enumerate(stated)
+            if shape is not None and (at < position or str in map(type, shape))
+        )
+        shared = next(shapes, (MORE_DIMS,))
         usual = (1,) if c_type in aclnn_header.ARRAYS else shared
         usual = () if c_type in (aclnn_header.SCALAR, aclnn_header.SCALAR_LIST) else usual
         is_list = operand.presence == "dynamic" or c_type in (
@@ -160,13 +166,20 @@ def space_of(
 ) -> Space:
     """`attrs` are a listed case's, on top of the entry's."""
     given, first = {**entry.attrs, **(attrs or {})}, len(declared.inputs)
+    names = [operand.name for operand in declared.outputs]
+    for name in entry.outputs.keys() - {*names}:
+        raise InputError(f"{entry.op} has no output {name}; {suggestion(name, names)}")
+    initial = {name: each.initial for name, each in entry.outputs.items()}
     outputs = zip(
         declared.outputs, signature.dtypes[first:], signature.formats[first:], strict=True
     )
     return Space(
         declared,
         tuple(_input_plans(entry, declared, signature)),
-        tuple(OutputPlan(operand.name, dtype, layout) for operand, dtype, layout in outputs),
+        tuple(
+            OutputPlan(operand.name, dtype, layout, initial=initial.get(operand.name))
+            for operand, dtype, layout in outputs
+        ),
         {name: entry.dims.get(name, DimLimits()) for name in entry.named_dims},
         attribute_choices(declared, given, entry.golden or ""),
         entry.golden or "",

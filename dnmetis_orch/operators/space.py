@@ -6,8 +6,9 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.cann.operators import Declaration
-from dnmetis_orch.operators.entry import MORE_DIMS, TERM, DimLimits, OwnTolerance
+from dnmetis_orch.operators.entry import MORE_DIMS, TERM, DimLimits, MsopstThreshold, OwnTolerance
 from dnmetis_orch.tensors.spec import Shape
 
 Template = tuple[int | str, ...]
@@ -26,14 +27,17 @@ class Trial:
     scale: float = 1
     constants: Mapping[str, float] = field(default_factory=dict)  # inputs that hold one value
     seed: tuple[int, ...] = (0,)
+    is_listed: bool = False
 
     def size_of(self, term: Any) -> Any:
         """A number stays as it is."""
         if not isinstance(term, str):
             return term
         found = TERM.fullmatch(term)
-        if not found or found[2] not in self.dims:
-            return float(term)  # inf or nan
+        if not found or term in ("inf", "nan"):
+            return float(term)
+        if found[2] not in self.dims:
+            raise InputError(f"a range has the dim {found[2]}; give its size in the case's dims")
         factor, name, sign, offset = found.groups()
         return int(factor or 1) * self.dims[name] + (int(sign + offset) if sign else 0)
 
@@ -74,6 +78,7 @@ class InputPlan(TensorPlan):
 @dataclass(frozen=True)
 class OutputPlan(TensorPlan):
     stated_shape: Shape | None = None  # only msopst's golden functions are told it
+    initial: float | None = None
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ class Space:
     dims: Mapping[str, DimLimits]
     attrs: Mapping[str, list[Any]]  # the choices, of every attribute
     golden: str
-    tolerance: str | OwnTolerance = "mixed"
+    tolerance: str | OwnTolerance | MsopstThreshold = "mixed"
     deterministic: bool = True
     is_msopst: bool = False  # whose golden functions have a convention of their own
     stated_attrs: frozenset[str] = frozenset()  # those that the user set

@@ -10,12 +10,12 @@ import numpy as np
 
 from dnmetis_orch import _core
 from dnmetis_orch.base.errors import RunError
-from dnmetis_orch.measurements import ROUNDS, Measurement, Readings, Rounds
+from dnmetis_orch.measurements import ROUNDS, WARNING, Measurement, Readings, Rounds
 from dnmetis_orch.operators.arena import POISONS
 from dnmetis_orch.operators.bench import KernelFault, OperatorBench
 from dnmetis_orch.operators.entry import KernelTiming
+from dnmetis_orch.operators.launch import Refused
 from dnmetis_orch.operators.space import Trial
-from dnmetis_orch.operators.tolerance import check_for
 from dnmetis_orch.probes import sampling
 from dnmetis_orch.probes.probe import IsSettled
 from dnmetis_orch.tensors.spec import Array
@@ -33,7 +33,11 @@ class _Timer:
         self._bench, self._prepared = bench, bench.prepare(trial)
         bench.arena.lay_out(self._prepared.regions)
         bench.arena.send(POISONS[0])
-        self._launch = bench.timing.enter_context(bench.bind(self._prepared.call, repeatable=True))
+        try:
+            bound = bench.bind(self._prepared.call, repeatable=True)
+            self._launch = bench.timing.enter_context(bound)
+        except Refused as refusal:
+            raise RunError(f"it cannot be timed under each set of packages: {refusal}") from None
         self._arguments = self._launch.arguments_with(
             bench.arena.workspace(self._launch.workspace or 0, POISONS[0])
         )
@@ -73,15 +77,14 @@ class _Timer:
         self.pace = max(device_ns, host_ns) / 1e9 / count
         return np.array([[count, max(device_ns, 1), host_ns]])
 
-    def require_right_outputs(self) -> None:
+    def wrong_output(self) -> str | None:
         written, prepared = self._bench.arena.receive(POISONS[0])[0], self._prepared
-        if any(region.initial is not None for region, _ in prepared.expected):
-            return  # each launch in place went on from the last
+        if any(r.initial is not None or r.fill is not None for r, _ in prepared.expected):
+            return None  # each launch went on from the last
         for (region, expected), actual in zip(prepared.expected, written, strict=True):
-            if check_for(prepared.call.space.tolerance, region.dtype).judge(actual, expected)[0]:
-                raise RunError(
-                    f"{region.name} was wrong after repeated launches, so their times are void"
-                )
+            if self._bench.judge(prepared, region, actual, expected).is_wrong:
+                return f"{region.name} was wrong after repeated launches"
+        return None
 
 
 @dataclass(frozen=True)
@@ -108,10 +111,11 @@ class KernelTime:
         )
         return timed
 
-    def finish(self, bench: OperatorBench) -> None:
-        bench.timer.require_right_outputs()
+    def finish(self, bench: OperatorBench) -> str | None:
+        wrong: str | None = bench.timer.wrong_output()
         bench.timing.close()
         bench.timer = None
+        return wrong
 
     def runs_in(self, nanoseconds: Array) -> int:
         return int(nanoseconds[0, 0])
@@ -142,5 +146,9 @@ class KernelTime:
             found = list(map(self._readings, sides, moved))
             if not is_settled or is_settled(found):
                 break
-        workers[0].call(self.finish)
+        ours, *theirs = (worker.call(self.finish) for worker in workers)
+        if ours:
+            raise RunError(f"{ours}, so their times are void")
+        for wrong in filter(None, theirs):
+            found[0] += Readings(notes=(f"{WARNING}under the baseline's packages, {wrong}",))
         return found

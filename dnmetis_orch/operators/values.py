@@ -1,8 +1,4 @@
-"""A trial's inputs.
-
-Most values lie on a binary grid, on which long sums are exact in float32. So a right kernel passes
-whatever order it adds in, and the tolerance need not be widened for it.
-"""
+"""A trial's inputs."""
 
 import inspect
 import math
@@ -17,9 +13,10 @@ from dnmetis_orch.tensors.arrays import read_npy, with_named_type
 from dnmetis_orch.tensors.spec import Array, Shape, dtype_of, is_float
 
 Value = Array | list[Array] | None  # a tensor, a list of them, or nothing
-_SHORT_SUM = 64
 _SIGNS = {"positive": (0, 1), "negative": (-1, 0)}
-_SPECIAL = np.array([0.0, -0.0, np.nan, np.inf, -np.inf])
+_SPECIAL = np.array([0.0, -0.0, np.nan, np.inf, -np.inf, 3e4])  # two large ones could cancel
+# Where a sign, or a detour through float16, float32 or int32, would show.
+_SPECIAL_WHOLE = (0, 127, -128, 128, 255, 2049, -2049, 2**24 + 1, 2**31 + 1, 2**53 + 1)
 _MOST_DRAWN = 1_000_003  # a longer tensor repeats them; a prime, so that no tile is like another
 
 
@@ -46,21 +43,23 @@ def _whole_numbers(
 
 
 def _fractions(
-    random: np.random.Generator, low: float, high: float, size: int, longest: int
+    random: np.random.Generator, low: float, high: float, size: int, *, mostly_small: bool
 ) -> Array:
-    reach = max(abs(low), abs(high))
-    if reach == 0:
-        return np.zeros(size)
-    step = 2.0 ** math.ceil(math.log2(reach)) / (128 if longest <= _SHORT_SUM else 16)
-    least, most = math.ceil(low / step), math.floor(high / step)
-    if most - least < 8 or (longest <= _SHORT_SUM and reach <= 1):
-        return low + (high - low) * random.random(size)
-    return np.asarray(random.integers(least, most, size, np.int16, endpoint=True) * step)
+    values: Array = random.uniform(low, high, size)
+    if mostly_small:  # an even spread over a wide range would never come near its small end
+        nearest, share = min(max(0, low), high), np.square(random.random(size))
+        values = nearest + (values - nearest) * share * share * share
+    return values
 
 
-def _generated(
-    plan: InputPlan, trial: Trial, shape: Shape, longest: int, random: np.random.Generator
-) -> Array:
+def _sprinkled(values: Array, special: Any, random: np.random.Generator) -> Array:
+    count = min(values.size, 1 + values.size // 8, 10)
+    if count:
+        values[random.integers(values.size, size=count)] = random.choice(special, count)
+    return values
+
+
+def _generated(plan: InputPlan, trial: Trial, shape: Shape, random: np.random.Generator) -> Array:
     dtype, size = dtype_of(plan.dtype), math.prod(shape)
     low, high = _bounds(plan, trial, dtype)
     # As in cann-bench: [nan, nan] is half NaN, and [-inf, inf] has infinities at both ends.
@@ -79,13 +78,20 @@ def _generated(
             else np.full(size, trial.values == "ones")
         )
         return np.clip(simple.astype(float), low, high) if plan.range else simple
+    is_special = trial.values == "special"
     if dtype.kind in "iub":
-        return _whole_numbers(random, low, high, size, plan)
+        whole = _whole_numbers(random, low, high, size, plan)
+        if is_special and plan.has_special_values and dtype.kind != "b":
+            held = np.iinfo(dtype)
+            fitting = [each for each in _SPECIAL_WHOLE if held.min <= each <= held.max]
+            return _sprinkled(whole, np.array(fitting, dtype), random)
+        return whole
     drawn = min(size, _MOST_DRAWN)
     if plan.distribution == "normal":
         values = np.clip(random.normal((low + high) / 2, (high - low) / 6, drawn), low, high)
     else:
-        values = _fractions(random, low, high, drawn, longest)
+        mostly_small = plan.range is not None and trial.values in _SIGNS
+        values = _fractions(random, low, high, drawn, mostly_small=mostly_small)
     if dtype.kind == "c":
         values = values + 1j * random.permutation(values)
     values = np.resize(values.astype(dtype), size) if drawn < size else values
@@ -94,10 +100,11 @@ def _generated(
     ends = max(1, size // 20)
     for infinity in infinities:
         values[slice(ends) if infinity < 0 else slice(-ends, None)] = infinity
-    if plan.has_special_values and trial.values == "special" and size:
-        count = min(size, 1 + size // 8, 10)
-        values[random.integers(size, size=count)] = random.choice(_SPECIAL, count)
-    return values
+    if is_special and plan.range:
+        values = _sprinkled(values, [low, high], random)
+    return (
+        _sprinkled(values, _SPECIAL, random) if is_special and plan.has_special_values else values
+    )
 
 
 def _called(plan: InputPlan, trial: Trial, shape: Shape, random: np.random.Generator) -> Array:
@@ -118,14 +125,14 @@ def _called(plan: InputPlan, trial: Trial, shape: Shape, random: np.random.Gener
         )
     except (Exception, SystemExit) as error:
         raise InputError(f"{plan.call} raised {error!r}, for the shape {list(shape)}") from error
+    if values.dtype.kind not in "biufc" and not is_float(values.dtype):
+        raise InputError(f"{plan.call} returned {values.dtype}, not numbers")
     if values.shape != shape:
         raise InputError(f"{plan.call} returned the shape {list(values.shape)}, not {list(shape)}")
     return values
 
 
-def _tensor(
-    plan: InputPlan, trial: Trial, shape: Shape, longest: int, random: np.random.Generator
-) -> Array:
+def _tensor(plan: InputPlan, trial: Trial, shape: Shape, random: np.random.Generator) -> Array:
     dtype = dtype_of(plan.dtype)
     if plan.file and plan.file.suffix == ".bin":
         values = np.fromfile(plan.file, dtype)
@@ -137,7 +144,7 @@ def _tensor(
         values = (
             _called(plan, trial, shape, random)
             if plan.call
-            else _generated(plan, trial, shape, longest, random)
+            else _generated(plan, trial, shape, random)
         )
     if values.size != math.prod(shape):
         if plan.file or not values.size:
@@ -146,19 +153,36 @@ def _tensor(
                 f"but {plan.name} is {list(shape)}"
             )
         values = np.resize(values, shape)
-    return values.astype(dtype, copy=False).reshape(shape)
+    typed = values.astype(dtype, copy=False)
+    is_given = plan.values is not None or plan.file or plan.call
+    if is_given and dtype.kind in "iub" and not np.array_equal(typed, values):
+        raise InputError(f"the values given for {plan.name} do not fit {dtype}")
+    return typed.reshape(shape)
 
 
 def inputs_of(space: Space, trial: Trial) -> list[Value]:
     shapes = [plan.shapes_in(trial) for plan in space.inputs]
-    longest = max((math.prod(shape) for each in shapes for shape in each), default=0)
     random, found = np.random.Generator(np.random.SFC64(trial.seed)), list[Value]()
     with np.errstate(all="ignore"):
         for plan, each in zip(space.inputs, shapes, strict=True):
-            tensors = [_tensor(plan, trial, shape, longest, random) for shape in each]
+            tensors = [_tensor(plan, trial, shape, random) for shape in each]
             found.append(None if not tensors else tensors if plan.lengths else tensors[0])
     return found
 
 
 def members(value: Value) -> list[Array]:
     return [] if value is None else value if isinstance(value, list) else [value]
+
+
+def nudged(values: list[Value], share: float, random: np.random.Generator) -> list[Value]:
+    """The floats, each moved at random by about this share of itself."""
+
+    def moved(array: Array) -> Array:
+        if not is_float(array.dtype):
+            return array
+        return array.astype(np.float64) * (1 + share * random.standard_normal(array.shape))
+
+    return [
+        None if v is None else list(map(moved, v)) if isinstance(v, list) else moved(v)
+        for v in values
+    ]

@@ -54,7 +54,7 @@ def _listed(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
 
 
-def _operands(entry: Any, side: str) -> list[Operand]:
+def operands_of(entry: Any, side: str) -> list[Operand]:
     operands: list[Operand] = []
     while isinstance(entry, dict) and (key := f"{side}{len(operands)}") in entry:
         written = _listed(_text(entry, key, "dtype") or _text(entry, key, "type"))
@@ -129,8 +129,8 @@ def offers(files: Contents, lists: dict[str, dict[str, Any]]) -> Iterator[Offer]
                 soc,
                 engine,
                 name,
-                _operands(entry, "input"),
-                _operands(entry, "output"),
+                operands_of(entry, "input"),
+                operands_of(entry, "output"),
                 _attributes(entry),
                 built,
                 sources.get(stem) if engine == "ai_core" else None,

@@ -15,8 +15,8 @@ from dnmetis_orch.opp.checks import compiler_is_accepted
 from dnmetis_orch.opp.package import Package
 from dnmetis_orch.opp.tree import Files, behind_links, tree_digest
 from dnmetis_orch.results import Operator
+from dnmetis_orch.tensors.nodes import BUILT_IN
 
-BUILT_IN = "built-in"
 _ENGINES: tuple[Literal["ai_core", "ai_cpu"], ...] = ("ai_core", "ai_cpu")
 
 
@@ -27,6 +27,9 @@ class Provider:
     operators: dict[facts.Provision, set[str]]
     note: str | None = None  # why CANN passes over some or all of it
     plugins: frozenset[str] = frozenset()  # the frameworks whose models it can be in
+    kernels: frozenset[str] = frozenset()  # the SHA-256 of each prebuilt one
+    package: Package | None = None
+    other_lists: tuple[Path, ...] = ()  # the ops-info files that are not the package's own
 
 
 def _lists_in_force(files: Files, package: Package | None) -> list[str]:
@@ -93,7 +96,16 @@ def read_provider(
     why = _why_atc_ignores(vendor, files, toolkit, is_private=is_private)
     usable = {key: types for key, types in operators.items() if not why or key[0] != "ai_core"}
     ignored = f"{root}: atc ignores its AI Core operators, as {why}"
-    return Provider(vendor, digest, usable, ignored if usable != operators else None, plugins)
+    return Provider(
+        vendor,
+        digest,
+        usable,
+        ignored if usable != operators else None,
+        plugins,
+        frozenset(token for name, token in files.items() if name.endswith(".o")),
+        package,
+        tuple(root / name for name in _lists_in_force(files, package) if not from_package(name)),
+    )
 
 
 def built_in_operators(toolkit: Toolkit, engine: str, soc: str) -> set[str]:

@@ -10,8 +10,8 @@ from dnmetis_orch.base.errors import some
 from dnmetis_orch.datasets.dataset import Dataset
 from dnmetis_orch.measurements import WARNING, Figure, Measurement, Readings
 from dnmetis_orch.metrics.metric import Scoring
-from dnmetis_orch.probes.performance import Timed
-from dnmetis_orch.probes.probe import Probe
+from dnmetis_orch.probes.performance import Performance, Timed
+from dnmetis_orch.probes.probe import IsSettled, Probe, Workers
 
 if TYPE_CHECKING:
     from dnmetis_orch.probes.bench import Bench
@@ -54,6 +54,10 @@ class Accuracy(Probe, Timed):
             )
         return scores + Readings(tuple(start), tuple(notes), pool=bench.pool.summary())
 
+    def drive(self, workers: Workers, is_settled: IsSettled | None) -> list[Readings]:
+        """A live baseline goes first, since its outputs may be the reference."""
+        return [worker.call(self.run) for worker in reversed(workers)][::-1]
+
     def _score(self, bench: "Bench") -> Readings:
         from dnmetis_orch.metrics.not_finite import NotFiniteWatch
         from dnmetis_orch.metrics.outputs import Saver
@@ -69,7 +73,7 @@ class Accuracy(Probe, Timed):
             saved,
             bench.aipp,
         )
-        timing = self.performance if job.is_timed else None
+        timing = (self.performance or Performance()) if job.is_timed else None
         with ExitStack() as held:
             scorers = [held.enter_context(closing(m.start(scoring))) for m in job.metrics]
             scorers.append(NotFiniteWatch(bench.outputs))

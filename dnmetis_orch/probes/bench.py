@@ -1,23 +1,25 @@
 """One model on one device, inside a worker: what the probes exercise."""
 
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import numpy as np
 
 from dnmetis_orch import _core
-from dnmetis_orch.backends.buffers import POISON
+from dnmetis_orch.backends.buffers import POISON, Buffers
 from dnmetis_orch.backends.loading import LoadedBackend, specs_of
 from dnmetis_orch.base.errors import RunError
 from dnmetis_orch.base.worker_main import Channel
+from dnmetis_orch.cann.acl_calls import AclCalls
 from dnmetis_orch.measurements import WARNING
 from dnmetis_orch.metrics.metric import RanBatch
 from dnmetis_orch.probes.batches import Batcher
 from dnmetis_orch.probes.job import Description, Job
 from dnmetis_orch.probes.lanes import Lane
 from dnmetis_orch.probes.pool import Budget, Kept, Pool
+from dnmetis_orch.tensors.spec import Array
 
 _MOSTLY_FULL = 0.5
 
@@ -75,6 +77,17 @@ class Bench:
             self._unload()
         finally:
             self._backend.table.shutdown(self._channel.activity() if self._channel else 0)
+
+    def acl(self, beside: Sequence[str] = ()) -> AclCalls:
+        assert self._channel is not None
+        return AclCalls(self.job.acl_libraries, self._channel.activity(), beside)
+
+    def run_loaded_afresh(self, inputs: list[Array]) -> None:
+        self._unload()
+        buffers = Buffers(self._open(), [array.shape for array in inputs])
+        for target, array in zip(buffers.inputs, inputs, strict=True):
+            target[...] = array
+        buffers.request.run(POISON)
 
     def describe(self) -> Description:
         """Once the dataset has run, since the data may settle the batch."""

@@ -3,6 +3,7 @@
 from dnmetis_orch.probes.accuracy import Accuracy
 from dnmetis_orch.probes.execute import Execute
 from dnmetis_orch.probes.latency import Latency
+from dnmetis_orch.probes.profile import Profile
 from dnmetis_orch.probes.throughput import Throughput
 
 PROBES = (
@@ -10,4 +11,5 @@ PROBES = (
     Execute,
     Latency,
     Throughput,
+    Profile,
 )

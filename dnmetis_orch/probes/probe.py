@@ -19,6 +19,7 @@ class Probe(Instrument):
     """One way to exercise a loaded model. Override `run`, or else `drive`."""
 
     only_speed: ClassVar[bool] = False  # so that --no-speed leaves it out
+    may_fail: ClassVar[bool] = False  # at the cost of only its own figures. It must come last
 
     @property
     def least_seconds(self) -> float:

@@ -7,18 +7,20 @@ import math
 import random
 import time
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from dnmetis_orch.judge.statistics import least_trials, unseen_burst
 from dnmetis_orch.measurements import ROUNDS
 from dnmetis_orch.probes.probe import Workers
-from dnmetis_orch.tensors.spec import Array
 
 _MOST_RUNS = 4_000_000
 _USUAL_SECONDS, _MOST_SECONDS = 30, 150
 
 
-class Sampled(Protocol):
+Round = TypeVar("Round")
+
+
+class Sampled(Protocol[Round]):
     """A model's phase, or an operator's timing."""
 
     @property
@@ -29,8 +31,8 @@ class Sampled(Protocol):
     def calls_for_a_step(self) -> int: ...
     @property
     def least_in_round(self) -> int: ...
-    def time(self, bench: Any, start: int, count: int, seconds: float) -> Array: ...
-    def runs_in(self, nanoseconds: Array) -> int: ...
+    def time(self, bench: Any, start: int, count: int, seconds: float) -> Round: ...
+    def runs_in(self, timed: Round, /) -> int: ...
 
 
 def _runs_for_a_p99(run_seconds: float) -> int:
@@ -38,7 +40,7 @@ def _runs_for_a_p99(run_seconds: float) -> int:
 
 
 class _Clock:
-    def __init__(self, phase: Sampled, workers: Workers) -> None:
+    def __init__(self, phase: Sampled[Any], workers: Workers) -> None:
         self._started, self._given = time.monotonic(), phase.settings.max_seconds
         # Sampling on must not turn an inconclusive case into one that timed out.
         self._most = (workers[0].deadline - self._started) / 2
@@ -54,7 +56,7 @@ class _Clock:
         return min(allowed, self._most) - self.elapsed
 
 
-def alone(phase: Sampled, workers: Workers) -> Iterator[list[list[Array]]]:
+def alone(phase: Sampled[Round], workers: Workers) -> Iterator[list[list[Round]]]:
     clock, rounds, runs = _Clock(phase, workers), [], 0
     count, seconds = phase.settings.iterations, phase.settings.seconds
     while count > 0:
@@ -75,11 +77,11 @@ def alone(phase: Sampled, workers: Workers) -> Iterator[list[list[Array]]]:
         count, seconds = min(count, int(clock.left(runs) / pace), _MOST_RUNS - runs), 0
 
 
-def in_turns(phase: Sampled, workers: Workers) -> Iterator[list[list[Array]]]:
+def in_turns(phase: Sampled[Round], workers: Workers) -> Iterator[list[list[Round]]]:
     """Short rounds in random order, so that whatever else the machine does falls on both."""
     pilots = [w.call(phase.time, 0, phase.least_in_round, phase.round_seconds) for w in workers]
     count, settings, clock = phase.runs_in(pilots[0]), phase.settings, _Clock(phase, workers)
-    sides: list[list[Array]] = [[], []]
+    sides: list[list[Round]] = [[], []]
     runs, next_look = 0, ROUNDS
     while True:
         for side in random.sample(range(2), 2):

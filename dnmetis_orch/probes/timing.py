@@ -14,7 +14,7 @@ from dnmetis_orch.measurements import (
     Rounds,
     split_scope,
 )
-from dnmetis_orch.metrics.reference import Reference
+from dnmetis_orch.metrics.reference import Reference, ReferenceChoice
 from dnmetis_orch.probes.performance import Performance, Timed
 from dnmetis_orch.probes.probe import IsSettled, Probe, Workers
 from dnmetis_orch.tensors.spec import Array
@@ -62,7 +62,7 @@ def statistics(phase: str, milliseconds: list[Array], mix: "Mix") -> dict[str, R
 class Phase(Probe, Timed):
     """A phase says how to time one round, and what its rounds come to."""
 
-    reference: Reference | None = None  # for its tolerances
+    reference: ReferenceChoice = None  # for its tolerances
 
     only_speed = True
     round_seconds: ClassVar[float] = 0.01  # where two sides take turns

@@ -15,11 +15,11 @@ from dnmetis_orch.opp.package import Package, read_package
 from dnmetis_orch.opp.places import trees_for, vendors_folder
 from dnmetis_orch.opp.plan import DeclaredVendor
 from dnmetis_orch.opp.records import InstallRecords, Owner
-from dnmetis_orch.opp.resolve import BUILT_IN
 from dnmetis_orch.opp.selection import located, require_one_tree, selected
 from dnmetis_orch.opp.state import DeclaredState, InstalledState
 from dnmetis_orch.provision.state import baseline_owner_of, known_trees, owner_of
 from dnmetis_orch.scenario.root import Opp, Scenario, by_priority
+from dnmetis_orch.tensors.nodes import BUILT_IN
 
 _MOST_HELD_BYTES = 1 << 30  # in temporary files
 _MOST_FAULTS_SHOWN = 5

@@ -79,14 +79,15 @@ class Provisioner(ExitStack):
 
     def _toolkit(self) -> Toolkit:
         choice, home = self._choice, self._state / "toolkit"
+        socs, rounds = choice.soc or [default_soc()], choice.emulate_precision
         if not choice.is_emulated:
             toolkit = find_toolkit(choice.path)
         elif self._write:
             open_state(self._state)
-            toolkit = install_emulated(home, choice.soc or [default_soc()])
+            toolkit = install_emulated(home, socs, rounds=rounds)
         else:
             scratch = Path(self.enter_context(tempfile.TemporaryDirectory()))
-            toolkit = preview_emulated(home, choice.soc or [default_soc()], scratch)
+            toolkit = preview_emulated(home, socs, scratch, rounds=rounds)
         if choice.version:
             check_version(toolkit, choice.version)
         return toolkit

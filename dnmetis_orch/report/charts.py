@@ -93,7 +93,18 @@ class Charts:
             sides = {
                 name: timings[key].sum(axis=1) / 1e6 for name, key in keys.items() if key in timings
             }
-        return [_distribution(sides), _over_time(sides)]
+        return [_distribution(sides), _over_time(sides)] if sides else []
+
+    @staticmethod
+    def layers(case: CaseResult) -> list[str]:
+        def points(field: str) -> list[tuple[float, float]]:
+            errors = (getattr(layer, field) for layer in case.layers)
+            shown = (1e3 if error is None else min(max(error, 1e-8), 1e3) for error in errors)
+            return [(number, float(np.log10(error))) for number, error in enumerate(shown, 1)]
+
+        series = {"against the reference": points("error"), "the node's own": points("own_error")}
+        titles = "node, in running order", "log10 of the relative error"
+        return [_lines(series, *titles, show_dots=len(case.layers) < 60)] if case.layers else []
 
     def by_batch(self) -> dict[str, str]:
         """A chart for each model that ran at several batch sizes."""

@@ -11,9 +11,11 @@ from rich.text import Text
 
 from dnmetis_orch.base.console import printable, say
 from dnmetis_orch.base.errors import some
+from dnmetis_orch.report.views import op_time
+from dnmetis_orch.results import NodeTime
 
 _MARKS = {"optional": "?", "dynamic": "..."}
-_MOST_SIGNATURES = 4
+_MOST_SIGNATURES, _MOST_NODES = 4, 10
 
 
 def _call(operator: dict[str, Any]) -> str:
@@ -72,13 +74,26 @@ def _show_vendor(vendor: dict[str, Any], console: Console) -> None:
         console.print(table)
 
 
+def _show_kernels(nodes: list[dict[str, Any]]) -> None:
+    with_kernels = [node for node in nodes if node["kernel_sha256"] or node["origin"] != "unknown"]
+    counts = Counter((node["op_type"], node["vendor"] or node["origin"]) for node in with_kernels)
+    for (op_type, provider), count in sorted(counts.items()):
+        say(f"{count:6} {op_type} from {provider}")
+    for node in (node for node in nodes if node["kernel_matches"] is False):
+        say(f"fault: the kernel of {node['name']} is not the one that atc recorded", "red")
+
+
 def show_inspection(found: dict[str, Any]) -> None:
     vendors = found.get("vendors", [])
     for key, value in found.items():
         shown = value.split(",") if key == "vendor" else value
-        if key != "vendors":
+        if key not in ("vendors", "nodes", "op_times", "node_times"):
             text = some(shown, 8 if vendors else 999) if isinstance(shown, list) else shown
             say(f"{key + ':':18}{'unknown' if text is None else text}")
+    _show_kernels(found.get("nodes", []))
+    for key, most in (("op_times", None), ("node_times", _MOST_NODES)):
+        for each in found.get(key, [])[:most]:
+            say(op_time(NodeTime(**each)))
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 200
     for vendor in vendors:
         _show_vendor(vendor, Console(width=width, highlight=False))

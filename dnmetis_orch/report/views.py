@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from dnmetis_orch.base.errors import some
 from dnmetis_orch.operators.entry import FAILED_TRIALS, FIGURES
-from dnmetis_orch.results import CaseResult, Deployment, Operator, Report, TargetResult
+from dnmetis_orch.results import CaseResult, Deployment, NodeTime, Operator, Report, TargetResult
 from dnmetis_orch.scenario.models import BUILT_IN_FIGURES
 
 EMULATED = "EMULATED: run on the CPU, not on an NPU"
@@ -108,17 +108,44 @@ def _findings(case: CaseResult) -> list[str]:
     ]
 
 
+def op_time(timed: NodeTime, case: CaseResult | None = None) -> str:
+    """A node's, or a type's."""
+    details = ", ".join(filter(None, [timed.op_type if timed.name else None, timed.vendor]))
+    label = (timed.name or timed.op_type) + (f" ({details})" if details else "")
+    calls = f"{timed.calls:.4g} call{'s' * (timed.calls != 1)}"
+    compared = case.comparisons.get(f"op_us[{timed.op_type}]") if case and not timed.name else None
+    before = f"  (baseline {number(compared.baseline)} µs)" if compared else ""
+    return f"{label}  {calls}  {number(timed.us)} µs  {timed.share:.0%}{before}"
+
+
+def _divergence(case: CaseResult) -> list[str]:
+    if not (found := case.first_divergence):
+        return []
+    listed = f"keep_dtype, a name on each line: {' '.join(found.keep_dtype)}"
+    return [found.message, *[listed] * bool(found.keep_dtype)]
+
+
+def _chief_op_times(case: CaseResult) -> list[str]:
+    """The vendors' own, and the slowest."""
+    own = [each for each in case.op_times if each.vendor not in (None, "built-in")]
+    slowest = [each for each in case.op_times[:3] if each not in own]
+    return [op_time(each, case) for each in own + slowest]
+
+
 def problems(case: CaseResult) -> list[str]:
     missed = [t for t in case.targets if t.status in ("failed", "inconclusive")]
     return [
         *filter(None, [case.error]),
         *_findings(case),
         *(f"{rule(t)} {t.status}: {t.message}" for t in missed if not case.findings),
+        *(_divergence(case) if case.status != "passed" else []),
         *case.inconclusive,
     ]
 
 
 def replay(report: Report, case: CaseResult, out: Path = Path()) -> list[str]:
+    if case.first_divergence and case.first_divergence.files:
+        return [f"files: {out / case.first_divergence.files}"]
     if not case.findings:
         return []
     files = f"files: {out / (case.findings[0].files or '')}"
@@ -149,6 +176,8 @@ def remarks(case: CaseResult) -> list[str]:
             if changed
             else []
         ),
+        *(_divergence(case) if case.status == "passed" else []),
+        *_chief_op_times(case),
         *([f"served by {case.library}"] if case.sizes and case.library else []),
         *case.notes,
     ]

@@ -14,6 +14,7 @@ _CASE_FILES = (
     "predictions.csv",
     "timings.npz",
     "scratch-*",
+    "layer",
     "smallest",
     "smallest-*",
     *(f"outputs/*_[0-9]*.{extension}" for extension in ("npy", "bin", "txt")),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from dnmetis_orch.measurements import Readings
-from dnmetis_orch.results import Deployment, Finding, SizeBand, WorstSample
+from dnmetis_orch.results import Deployment, Divergence, Finding, LayerError, SizeBand, WorstSample
 from dnmetis_orch.scenario.cases import AnyCase
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ class Measured:
     worst_samples: list[WorstSample]
     findings: list[Finding] = field(default_factory=list)
     sizes: list[SizeBand] = field(default_factory=list)
+    layers: list[LayerError] = field(default_factory=list)
+    first_divergence: Divergence | None = None
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ from dnmetis_orch.cann.devices import cann_log_directory
 from dnmetis_orch.emulator.limits import noticing_limits
 from dnmetis_orch.instrument import FILES
 from dnmetis_orch.judge.targets import is_settled
-from dnmetis_orch.measurements import NO_BASELINE, Baseline, Readings, Rule, figure_name
+from dnmetis_orch.measurements import NO_BASELINE, WARNING, Baseline, Readings, Rule, figure_name
 from dnmetis_orch.probes.bench import Bench
-from dnmetis_orch.probes.job import Job
+from dnmetis_orch.probes.job import Description, Job
 from dnmetis_orch.probes.probe import IsSettled, Probe
 from dnmetis_orch.results import WorstSample
 from dnmetis_orch.runtime.case_run import Measured
@@ -40,8 +40,8 @@ class Contender(NamedTuple):
     def log(self) -> Path:
         return self.job.folder / ("baseline-worker.log" if self.job.is_baseline else "worker.log")
 
-    def failure(self, timeout: float, error: DnmetisError, pid: int) -> RunError:
-        lines = [explain_codes(str(error)), f"log: {self.log}"]
+    def failure(self, log: Path, timeout: float, error: DnmetisError, pid: int) -> RunError:
+        lines = [explain_codes(str(error)), f"log: {log}"]
         if isinstance(error, WorkerLost):
             how = f"the worker {error.how}" if error.how else f"timed out after {timeout:g} s"
             lines[0] = how + error.where
@@ -66,39 +66,59 @@ def _settling(case: Case, probe: Probe) -> IsSettled | None:
     return partial(sides_are_settled, rules) if rules else None
 
 
-def measure(
-    case: Case,
-    contenders: list[Contender],
-    settings: Settings,
-    cwd: Path,
-    children: Children,
-    lock: Lock,
-) -> Measured:
-    """The scenario's contender comes first, then any live baseline's."""
-    timeout, job = case.subject.timeout, contenders[0].job
-    deadline = time.monotonic() + timeout
+class Workshop(NamedTuple):
+    """What each of a case's workers is started with."""
+
+    timeout: float
+    cwd: Path
+    children: Children
+    lock: Lock
 
     @contextmanager
-    def started(contender: Contender) -> Iterator[Worker[Bench]]:
-        create, reword = partial(Bench, contender.job), partial(contender.failure, timeout)
+    def started(self, contender: Contender, log: Path | None = None) -> Iterator[Worker[Bench]]:
+        create, deadline = partial(Bench, contender.job), time.monotonic() + self.timeout
+        log, locks = log or contender.log, [self.lock.descriptor]
+        reword = partial(contender.failure, log, self.timeout)
         with (
             noticing_limits(contender.environment) as variables,
-            contender.log.open("wb") as log,
+            log.open("wb") as output,
             start_worker(
-                create, variables, log, deadline, children, cwd, [lock.descriptor], reword
+                create, variables, output, deadline, self.children, self.cwd, locks, reword
             ) as worker,
         ):
             yield worker
 
-    sides, conditions = [Readings()] * len(contenders), case.conditions()
-    with ExitStack() as held:
-        workers = [held.enter_context(started(contender)) for contender in contenders]
-        for probe in case.probes:
-            if not (settings.no_speed and probe.only_speed):
+
+def _probed(
+    case: Case, contenders: list[Contender], settings: Settings, workshop: Workshop
+) -> tuple[list[Readings], Description]:
+    sides, description, dispensable = [Readings()] * len(contenders), None, None
+    try:
+        with ExitStack() as held:
+            workers = [held.enter_context(workshop.started(each)) for each in contenders]
+            for probe in case.probes:
+                if settings.no_speed and probe.only_speed:
+                    continue
+                dispensable = probe if probe.may_fail else None
                 found = probe.drive(workers, None if settings.on_speed else _settling(case, probe))
                 sides = [side + more for side, more in zip(sides, found, strict=True)]
-        description = workers[0].call(Bench.describe)
+                description = description or workers[0].call(Bench.describe)
+            dispensable = None
+    except DnmetisError as error:
+        if dispensable is None:
+            raise
+        workshop.children.raise_if_cancelled()
+        sides[0] += Readings(notes=(f"{WARNING}the {dispensable.source} failed: {error}",))
+    assert description is not None
+    return sides, description
 
+
+def measure(
+    case: Case, contenders: list[Contender], settings: Settings, workshop: Workshop
+) -> Measured:
+    """The scenario's contender comes first, then any live baseline's."""
+    job, conditions = contenders[0].job, case.conditions()
+    sides, description = _probed(case, contenders, settings, workshop)
     raw = {
         f"{prefix}{phase}_ns": nanoseconds
         for prefix, side in zip(("", "baseline_"), sides, strict=False)

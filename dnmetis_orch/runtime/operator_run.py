@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -197,13 +197,24 @@ def _doubts(case: OperatorCase, ran: list[Ran]) -> list[str]:
     )
     if not outputs:
         return ["the golden function gave no output, so nothing was compared"]
-    if case.listed or any(outcome.faults for outcome in accepted):
-        return []  # a listed case may be meant to give zeros
+    if any(outcome.faults for outcome in accepted):
+        return []
     return [
         f"an output {name} of zeros would have passed every trial; give the inputs another range, "
         "or tighten the tolerance"
         for name in sorted(outputs - told)
     ]
+
+
+def _narrowness(space: Space, ran: list[Ran]) -> Iterator[str]:
+    compared = set().union(*(each.outcome.outputs for each in ran))
+    left_out = [plan.name for plan in space.outputs if plan.name not in compared]
+    if compared and left_out and space.declaration.has_outputs:
+        yield f"{WARNING}the golden function never gave {', '.join(left_out)}, so it is untested"
+    first = space.shapes(ran[0].trial)
+    if len(ran) > 1 and all(space.shapes(each.trial) == first for each in ran):
+        shapes = ", ".join(f"{name}{shape}" for name, shape in first.items())
+        yield f"{WARNING}every trial had the shapes {shapes}; name a dim to explore it"
 
 
 def _timed(case: OperatorCase, workers: list[OperatorWorker], settings: Settings) -> list[Readings]:
@@ -255,6 +266,7 @@ def _measured(
         notes.append(f"it writes into the padding that aclrtMalloc adds to {', '.join(padded)}")
     if excused and 0 < refused < len(ran):
         notes.append(f"{refused} of {len(ran)} trials were refused, as allow_refusals permits")
+    notes += _narrowness(case.space, ran)
     count = Measurement(FAILED_TRIALS, sum(failed) / len(ran), Counts(sum(failed), len(ran)))
     sides = [Readings((count,), tuple(notes)), Readings()][: len(workers)]
     is_timed = (

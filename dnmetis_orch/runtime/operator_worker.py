@@ -17,7 +17,7 @@ from dnmetis_orch.emulator.limits import library_failure, noticing_limits
 from dnmetis_orch.operators.bench import OperatorBench
 from dnmetis_orch.operators.outcome import Outcome
 from dnmetis_orch.operators.space import Space, Trial
-from dnmetis_orch.opp.declarations import OP_API_LIBRARY
+from dnmetis_orch.opp.declarations import OP_API_LIBRARY, declarations
 from dnmetis_orch.opp.state import InstalledState
 from dnmetis_orch.provision.site import Site
 from dnmetis_orch.scenario.operator_cases import OperatorCase
@@ -65,6 +65,11 @@ class OperatorWorker:
         )
         if not vendors:
             raise NotRun(f"the baseline's packages do not provide {op_type}")
+        ours, theirs = self._case.space.declaration, vendors[0].declared.package
+        if self.prefix and not any(
+            map(ours.is_called_like, declarations(theirs, op_type).values())
+        ):
+            raise NotRun(f"the baseline's {op_type} takes other arguments, so it cannot be timed")
         return vendors[0].declared.root / OP_API_LIBRARY if self._case.route == "aclnn" else None
 
     @property

@@ -22,7 +22,7 @@ from dnmetis_orch.probes.job import Batching, Job
 from dnmetis_orch.provision.site import Site
 from dnmetis_orch.runtime.case_folder import make_case_folder
 from dnmetis_orch.runtime.case_run import CaseRun, Placement
-from dnmetis_orch.runtime.measure import Contender, measure
+from dnmetis_orch.runtime.measure import Contender, Workshop, measure
 from dnmetis_orch.runtime.workload import Indexes
 from dnmetis_orch.scenario.cases import AnyCase, Case
 from dnmetis_orch.scenario.operator_cases import OperatorCase
@@ -235,5 +235,10 @@ class Steps:
             for artifact, packages in built
             if artifact
         ]
-        measured = measure(case, contenders, self.settings, self.base, self.children, lock)
+        workshop = Workshop(model.timeout, self.base, self.children, lock)
+        measured = measure(case, contenders, self.settings, workshop)
+        if measured.readings.worst_batch and run.artifact:
+            from dnmetis_orch.runtime.layer_run import with_layers
+
+            measured = with_layers(case, measured, run.artifact, contenders[0], workshop, self.site)
         return replace(run, stage="measured", measured=measured)

@@ -40,6 +40,8 @@ def _wrong_scope(name: str, figure: Figure, scope: str | None) -> str | None:
         return f"{name} is one figure for the whole case; remove the brackets"
     if figure.scoped_by == "output":
         return None if scope else "needs an output's name or position between the brackets"
+    if figure.scoped_by == "operator":
+        return None if scope else f"needs an OpType between brackets, as in {name}[GeluV2]"
     if not re.fullmatch(f"{_SHAPE}(,{_SHAPE})*", scope or ""):
         return f"needs an input and its shape between the brackets, as in {name}[ids=1x512]"
     return None
@@ -57,7 +59,7 @@ def _targets(
             continue
         reason = instruments[whole].why_not(whole, model.dataset, dataset, backend)
         figure = instruments[whole].figures()[whole]
-        if whole != name:
+        if whole != name or figure.scoped_by == "operator":
             reason = reason or _wrong_scope(whole, figure, split_scope(name)[1])
         if reason:
             yield Problem((*path, name), reason)
@@ -86,6 +88,11 @@ def _model(scenario: Scenario, model: Model, path: KeyPath) -> Iterator[Problem]
         yield Problem((*path, "atc"), "has no effect on an .om; remove it, or give the source")
     if model.expect_operators and not on_acl:
         yield Problem((*path, "expect_operators"), "applies only to the acl backend; remove it")
+    if model.profile and not on_acl and not model.targets:
+        yield Problem((*path, "profile"), "applies only to the acl backend; remove it")
+    is_rebuilt = scenario.live_baseline is not None and on_acl and not model.is_compiled
+    if model.reference and model.reference.baseline and not is_rebuilt:
+        yield Problem((*path, "reference"), "needs baseline.opps, and a model that atc converts")
     cases = {case.batch: case for case in cases_of_model(scenario, model)}
     for key, message in dict.fromkeys(c for case in cases.values() for c in contradictions(case)):
         yield Problem((*path, *key), message)
@@ -176,6 +183,7 @@ def _idle_gates(scenario: Scenario) -> Iterator[str]:
     )
     compares = any(target.max_regression is not None for target in of_operators)
     for model in scenario.models:
+        compares |= bool(model.reference and model.reference.baseline)
         backend = model.backend or scenario.backend
         on_the_cpu = backend.name == "onnxruntime" and "providers" not in backend.options
         if on_the_cpu and model.path in instruments_by_figure(model)["mismatched"].files():

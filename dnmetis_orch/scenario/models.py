@@ -26,6 +26,7 @@ from dnmetis_orch.measurements import split_scope
 from dnmetis_orch.metrics.kinds import METRICS
 from dnmetis_orch.metrics.metric import SaveOutputs
 from dnmetis_orch.probes.kinds import PROBES
+from dnmetis_orch.probes.profile import Profile
 
 INSTRUMENTS: tuple[type[Instrument], ...] = (*METRICS, *PROBES)
 BUILT_IN_FIGURES = {name: figure for kind in INSTRUMENTS for name, figure in kind.FIGURES.items()}
@@ -97,7 +98,7 @@ class ModelKeys(Section):
     """The input's values where there is no dataset."""
     save_outputs: Annotated[SaveOutputs | None, switchable(bool | SaveOutputs)] = None
     expect_operators: dict[str, str] = {}
-    """The vendor (or `built-in`) that must be each OpType's first candidate."""
+    """The vendor (or `built-in`) whose kernel every node of each OpType must have."""
     timeout: Annotated[Seconds, Field(gt=0)] = 600
     """Seconds for measuring one case."""
     convert_timeout: Annotated[Seconds, Field(gt=0)] = 7200
@@ -108,6 +109,16 @@ class ModelKeys(Section):
     @classmethod
     def _default_name(cls, value: Any) -> Any:
         return {"name": default_name(value), **value} if isinstance(value, dict) else value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied_profile(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        batches = value["batch"] if isinstance(value.get("batch"), list) else [value.get("batch")]
+        given = (each.get("targets") for each in (value, *batches) if isinstance(each, dict))
+        names = {split_scope(str(n))[0] for each in given if isinstance(each, dict) for n in each}
+        return value if names.isdisjoint(Profile.FIGURES) else {**value, "profile": True}
 
     @field_validator("atc")
     @classmethod
@@ -122,7 +133,12 @@ class ModelKeys(Section):
 
 
 if TYPE_CHECKING:
-    Model = ModelKeys
+    from dnmetis_orch.metrics.reference import Reference
+
+    class Model(ModelKeys):
+        reference: Reference | None
+        profile: bool
+
 else:
     # Each metric and probe brings its own keys. Where two share one, the first describes it.
     _keys = {

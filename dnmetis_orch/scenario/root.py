@@ -25,6 +25,7 @@ from dnmetis_orch.base.fields import (
     resolve,
     shorthand,
 )
+from dnmetis_orch.cann.precision import ORIGINAL_TYPES, USUAL_MODE
 from dnmetis_orch.cann.soc import soc_name
 from dnmetis_orch.cann.versions import checked_specifier
 from dnmetis_orch.datasets.dataset import Dataset
@@ -69,12 +70,19 @@ class ToolkitChoice(Section):
     python: FilePath | None = None
     """The `python3` that `atc` compiles with, or `$DNMETIS_ATC_PYTHON`. Default: the first that
     has what CANN needs."""
+    emulate_precision: bool = False
+    """Whether the emulator rounds each node as `atc`'s precision mode and `keep_dtype` say."""
 
     is_rehearsal: ClassVar[bool] = False
 
     @property
     def is_emulated(self) -> bool:
         return self.path == "emulated"
+
+    @property
+    def precision_mode(self) -> str:
+        """Of its `atc`, where no flag gives one."""
+        return ORIGINAL_TYPES if self.is_emulated and not self.emulate_precision else USUAL_MODE
 
     @field_validator("path")
     @classmethod

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Any
 
+from dnmetis_orch.cann.node_times import MOST_NODES_LISTED, by_type, slowest_first
 from dnmetis_orch.judge.operators import judge_operators
 from dnmetis_orch.judge.targets import compare
 from dnmetis_orch.measurements import Baseline, Counts, Measurement, Rounds, split_scope
@@ -88,7 +89,17 @@ def _figures(measured: Measured, baseline: Baseline) -> dict[str, Any]:
         "worst_samples": measured.worst_samples,
         "findings": measured.findings,
         "sizes": measured.sizes,
+        "layers": measured.layers,
+        "first_divergence": measured.first_divergence,
     }
+
+
+def _profile(run: CaseRun) -> dict[str, Any]:
+    nodes = (run.artifact and run.artifact.nodes) or ()
+    vendors = {node.name: node.provider for node in nodes}
+    timed = run.measured.readings.node_times if run.measured else ()
+    times = [each.model_copy(update={"vendor": vendors.get(each.name)}) for each in timed]
+    return {"op_times": by_type(times), "node_times": slowest_first(times)[:MOST_NODES_LISTED]}
 
 
 def _conversion(run: CaseRun) -> Conversion | None:
@@ -107,7 +118,7 @@ def case_result(run: CaseRun, verdicts: list[TargetResult], baseline: Baseline) 
     case, artifact, measured = run.case, run.artifact, run.measured
     if isinstance(case, Case) and artifact and case.backend.is_acl:
         expected = case.subject.expect_operators
-        verdicts = judge_operators(expected, artifact.conversion, artifact.op_types) + verdicts
+        verdicts = judge_operators(expected, artifact.conversion, artifact.nodes) + verdicts
     doubts, notes = list(run.doubts), list(run.notes)
     if run.stage == "not run":
         doubts.append(f"not run: {run.reason}")
@@ -129,5 +140,6 @@ def case_result(run: CaseRun, verdicts: list[TargetResult], baseline: Baseline) 
         seconds=run.seconds,
         notes=notes,
         **vars(run.placement),
+        **_profile(run),
         **(_figures(measured, baseline) if measured else {"batch": case.batch}),
     )

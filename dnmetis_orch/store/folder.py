@@ -54,7 +54,7 @@ def withdraw_exports(out: Path, scenario: Scenario, only: Sequence[str]) -> None
 
 
 def _charts_for(report: Report, out: Path) -> object:
-    if not any((case.timed_runs and not case.sizes) or case.worst_samples for case in report.cases):
+    if not any((c.timed_runs and not c.sizes) or c.worst_samples or c.layers for c in report.cases):
         return None  # and a deployment need not import a plotting library
     from dnmetis_orch.report.charts import Charts
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from dnmetis_orch import _core
 from dnmetis_orch.tensors.compare import compare, compare_top_classes, values_per_element
-from dnmetis_orch.tensors.spec import Array, same_layout
+from dnmetis_orch.tensors.spec import Array, is_float, same_layout
 from dnmetis_orch.tensors.tolerance import LEAST_ATOL, Tolerances
 
 _WORST_KEPT = 3
+_LEAST_IN_A_ROW = 1e-5
 _LEAST_FOR_A_PEAK = 64  # values; a few can all be near zero by chance
 
 
@@ -123,6 +124,8 @@ class OutputAgreement:
         for sample, actual, expected, lenient, found in self._waiting:
             if self.tolerances.atol_at(peak) != self.tolerances.atol_at(math.inf):
                 found = compare(actual, expected, self._limits(peak, lenient))
+            if self.tolerances.atol is None and not found.mismatched:
+                self._count_dead_rows(sample, actual, expected)
             self.mismatched_if_zeros += found.mismatched_if_zeros
             self.mismatched += found.mismatched
             self.extra_mismatched += found.mismatched if lenient else 0
@@ -132,6 +135,20 @@ class OutputAgreement:
                 error = abs(actual.flat[index].item() - expected.flat[index].item())
                 self._note(Miss(float(error), sample, _element(actual, expected, at)))
         self._waiting = []
+
+    def _count_dead_rows(self, sample: str, actual: Array, expected: Array) -> None:
+        """One row's large values, as in causal attention, must not excuse zeros in the others."""
+        width = actual.shape[-1] if actual.ndim else 0
+        if not _LEAST_FOR_A_PEAK <= width < actual.size or not is_float(actual.dtype):
+            return
+        rows = actual.reshape(-1, width)
+        suspects = np.flatnonzero(rows[:, 0] == 0)
+        for row in suspects[~rows[suspects].any(axis=1)]:
+            wanted = abs(expected.reshape(-1, width)[row].astype(float))
+            if (lost := int((wanted > _LEAST_IN_A_ROW).sum())) >= _LEAST_FOR_A_PEAK:
+                self.mismatched += lost
+                where = _element(actual, expected, row * width + int(wanted.argmax()))
+                self._note(Miss(float(wanted.max()), sample, f"{where}, in a row of zeros"))
 
     def _note(self, miss: Miss) -> None:
         if all(miss.sample != other.sample for other in self.worst):

@@ -136,6 +136,7 @@ aclError aclmdlExecute(uint32_t id, const aclmdlDataset* in, aclmdlDataset* out)
     const int64_t end = duration ? free_at = std::max(now_ns(), free_at) + duration : 0;
     compute(*model.program, model.engine_handle, model.saturates, operands);
     publish_shapes(*model.program, operands, *out);
+    publish_times(model, duration);
     if (duration > 0) wait_until(end);
   });
 }
@@ -165,6 +166,7 @@ aclError aclmdlExecuteAsync(uint32_t id, const aclmdlDataset* in, aclmdlDataset*
                   publish_shapes(*program, operands, *outputs);
                 });
     inputs->last_queued = outputs->last_queued = model.last_queued = {stream, stream->queued, 0};
+    publish_times(model, duration);
     if (m.async_first_ns == 0) m.async_first_ns = start;
     m.async_last_ns = start + duration;
     m.async_busy_ns += duration;

@@ -77,6 +77,7 @@ struct Model {
   enum { kUnused, kSync, kAsync } mode = kUnused;
   size_t gear = 0;
   bool executing = false, executed = false, saturates = false;
+  int subscriber = -1;  // the pipe that takes its tasks' times
   Marker last_queued;
 };
 
@@ -104,7 +105,8 @@ struct Machine {
 
   std::mutex mutex;
   bool initialized = false, finalized = false, runs_on_device = false;
-  std::string soc;
+  std::string soc, dump_config;
+  bool dump_is_open = false, dumps_by_acl_json = false;
   std::map<int32_t, Device> devices;
   Owned<Context> contexts;
   Owned<Stream> streams;
@@ -115,6 +117,7 @@ struct Machine {
   Owned<aclTensorDesc> tensor_descs;
   Owned<Argument> arguments;
   Owned<Executor> executors;
+  Owned<int> subscriptions;
   std::map<uintptr_t, std::shared_ptr<Block>> blocks;
   std::map<uint32_t, Model> models;
   size_t device_bytes = 0;

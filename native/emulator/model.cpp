@@ -100,6 +100,7 @@ aclError aclmdlLoadFromFile(const char* path, uint32_t* id) {
     m.device_bytes += program.file_size;
     *id = loads++ + (program.shapes == "range" ? 1u << 31 : 0);
     m.models[*id] = model;
+    start_dump(model, path, *id);
   });
 }
 
@@ -109,6 +110,7 @@ aclError aclmdlUnload(uint32_t id) {
     if (model.executing || is_pending(model.last_queued)) {
       violation(kGeFailure, "model unloaded while it runs");
     }
+    if (model.subscriber >= 0) violation(kGeFailure, "model unloaded while it is subscribed");
     machine().models.erase(id);
     machine().device_bytes -= model.program->file_size;
     if (!model.program->synthetic) unlocked([&] { engine_unload(model.engine_handle); });

@@ -68,6 +68,7 @@ Tensor read_tensor(std::istream& line) {
 void read_timing(std::istream& line, Timing& t) {
   line >> t.latency_us >> t.first_us >> t.copy_us_per_mb >> t.spin_us >> t.noise >> t.stall_rate >>
       t.stall_factor >> t.drift >> t.drift_seconds;
+  if (double jitter_us = 0; line >> jitter_us) t.jitter_us = jitter_us;
 }
 
 }  // namespace
@@ -98,6 +99,10 @@ Program Program::read(const std::string& path) {
     if (word == "faults") line >> program.faults;
     if (word == "synthetic") program.synthetic = true;
     if (word == "timing") read_timing(line, program.timing);
+    if (word == "task") {
+      Task& task = program.tasks.emplace_back();
+      std::getline(line >> task.us >> task.type >> std::ws, task.name);
+    }
     if (word == "gear") {
       Gear& gear = program.gears.emplace_back();
       for (size_t i = 0; i < program.inputs.size(); ++i) gear.inputs.push_back(read_dims(line));

@@ -26,6 +26,12 @@ struct Gear {
 struct Timing {
   double latency_us = 0, first_us = 0, copy_us_per_mb = 0, spin_us = 200;
   double noise = 0, stall_rate = 0, stall_factor = 10, drift = 0, drift_seconds = 5;
+  double jitter_us = 0.5;
+};
+
+struct Task {
+  double us = 0;
+  std::string type, name;
 };
 
 struct Program {
@@ -39,6 +45,7 @@ struct Program {
   std::vector<Tensor> inputs, outputs;  // inputs end with the gear input, where there is one
   std::vector<Gear> gears;
   Timing timing;
+  std::vector<Task> tasks;
 
   size_t data_inputs() const { return inputs.size() - !gears.empty(); }
 };

@@ -83,6 +83,10 @@ aclError aclInit(const char* json_path) {
     if (json_path && *json_path && !std::ifstream(json_path)) {
       throw Failure{kInvalidFile, "cannot read " + std::string(json_path)};
     }
+    std::string settings;
+    if (json_path) std::getline(std::ifstream(json_path), settings, '\0');
+    machine().dumps_by_acl_json = settings.find("\"dump_list\"") != std::string::npos;
+    if (machine().dumps_by_acl_json) machine().dump_config = json_path;
     pthread_atfork(nullptr, nullptr, [] { forked = true; });
     machine().initialized = true;
   });

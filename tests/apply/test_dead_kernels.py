@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.tensors.agreement import OutputAgreement
+from dnmetis_orch.tensors.tolerance import Tolerances
 
 from support.models import RELU, make_om, make_onnx, make_tensors, saved, tensors
 from support.packages import make_vendor, times
@@ -161,3 +163,13 @@ def test_a_dead_classifier_fails_even_where_ties_favour_it(project):
     assert dead.targets[0].message == "every class got the same score, in every sample"
     stuck = project.case(om, data=tensors(project, [[1, 0, 0]] * 4, [0, 0, 0, 1]), targets=targets)
     assert "warning: every sample got the prediction 0" in stuck.notes[0]
+
+
+@pytest.mark.parametrize(("kept_rows", "mismatched"), [(8, 0), (1, 7 * 4096)])
+def test_one_large_row_does_not_excuse_zeros_in_the_others(kept_rows, mismatched):
+    expected = np.full((8, 4096), 1 / 4096, np.float32)
+    expected[0] = np.arange(4096) == 0
+    output = OutputAgreement(Tolerances("y", None, 1e-3))
+    output.add("s", expected * (np.arange(8) < kept_rows)[:, None].astype(np.float32), expected)
+    output.finish()
+    assert output.mismatched == mismatched

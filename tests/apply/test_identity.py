@@ -131,7 +131,9 @@ def test_a_vendor_is_seen_through_its_links(project, own_cache, linked):
     model = make_onnx(project / "m.onnx", "g (float[1,3] x) => (float[1,3] y) { y = Relu (x) }")
     keys = {"reference": {"model": model}, "scenario": {"toolkit": "cann"}}
     case = project.case(model, expect_operators={"Relu": "built-in"}, **keys)
-    assert [t.message for t in case.targets if t.status == "failed"] == ["v comes first"]
+    assert [t.message for t in case.targets if t.status == "failed"] == [
+        "0 of 1 nodes from built-in; Relu_0 (float32) is from v; v comes first; evidence: the .om"
+    ]
     make_vendor(build, ops=["Relu"], body=times(2))
     case = project.case(model, **keys)
     assert (case.converted, case.status) == (True, "failed")

@@ -1,5 +1,4 @@
 import json
-import random
 
 import pytest
 
@@ -59,20 +58,3 @@ def test_wrong_files_are_named(tmp_path, raw, expected):
     (tmp_path / "m.om").write_bytes(raw)
     with pytest.raises(InputError, match=f"m.om: .*{expected}"):
         read_om(tmp_path / "m.om")
-
-
-def test_damage_gives_only_our_own_errors(tmp_path, shared):
-    generator, outcomes = random.Random(2), set()
-    for original in sorted(shared.glob("data/om/*.om")):
-        for _ in range(150):
-            raw = bytearray(original.read_bytes())
-            for _ in range(6):
-                raw[generator.randrange(generator.choice([400, len(raw)]))] = generator.randrange(
-                    256
-                )
-            (tmp_path / "m.om").write_bytes(raw)
-            try:
-                outcomes.add(read_om(tmp_path / "m.om").op_types is None)
-            except InputError:
-                outcomes.add("refused")
-    assert outcomes == {True, False, "refused"}

@@ -114,7 +114,7 @@ def test_atomic_adds_do_not_excuse_wrong_values(write):
 
 
 def test_a_tolerance_that_zeros_would_pass_shows_nothing(write):
-    (case,) = write("Leaky", tolerance={"atol": 1000}).apply().cases
+    (case,) = write("Leaky", tolerance={"atol": 1e6}).apply().cases
     assert case.status == "inconclusive"
     assert "an output y of zeros would have passed" in case.inconclusive[0]
 

@@ -197,12 +197,12 @@ def test_expect_operators(project):
         make_onnx(project / "unused.onnx", IDENTITY),
     )
     rows = [
-        (used, {"Scale": "a"}, "passed", "first candidate"),
+        (used, {"Scale": "a"}, "passed", "1 of 1 nodes"),
         (used, {"Scale": "b"}, "failed", "a comes first"),
         (used, {"Other": "a"}, "failed", "no package provides it"),
         (unused, {"Scale": "a"}, "failed", "holds no Scale"),
-        (unused, {"Identity": "built-in"}, "passed", "first candidate"),
-        (make_om(project / "ready"), {"Scale": "a"}, "inconclusive", "did not convert"),
+        (unused, {"Identity": "built-in"}, "passed", "1 of 1 nodes"),
+        (make_om(project / "ready"), {"Scale": "a"}, "failed", "holds no Scale"),
     ]
     models = [
         {"name": f"m{i}", "path": row[0], "expect_operators": row[1], "performance": False}
@@ -213,7 +213,10 @@ def test_expect_operators(project):
         assert case.status == status
         assert message in case.targets[0].message
     assert report.exit_code == 1
-    assert project.plan().notes[0] == "m1 will fail operator:Scale: a comes first"
+    assert project.plan().notes[0] == (
+        "m1 will fail operator:Scale: 0 of 1 nodes from b; Scale_0 (float32) is from a; "
+        "a comes first"
+    )
     assert (
         judge_operators({"Scale": "a"}, report.cases[0].conversion, None)[0].status
         == "inconclusive"

@@ -43,7 +43,7 @@ def test_compressed_attributes_are_read_from_a_real_file(shared):
     model = ModelDefinition.FromString(path.read_bytes()[part.offset :][: part.size])
     (add,) = (op for op in model.graphs[0].operators if op.type == b"Add")
     assert b"pass_name" not in [entry.key for entry in add.attributes]
-    assert AttributeReader(model).texts(add, "pass_name") == ["TbeEltwiseCastFusionPass"]
+    assert AttributeReader(model).of(add).texts("pass_name") == ["TbeEltwiseCastFusionPass"]
 
 
 @pytest.mark.parametrize(("options", "largest"), [({}, np.inf), ({"saturation": True}, 65504)])

@@ -78,3 +78,5 @@ def test_a_near_miss_gets_a_warning_and_the_emulator_refuses_it(project, flags, 
 def test_batch_gears_need_no_input_shape(project):
     model = make_onnx(project / "m.onnx", "g (float[n,3] x) => (float[n,3] y) { y = Neg (x) }")
     assert project.case(model, batch=2, atc={"dynamic_batch_size": [1, 2]}).status == "passed"
+    project.write(models=[{"path": model, "atc": {"dynamic_batch_size": [2, 4]}}])
+    assert project.apply(convert_only=True).status == "converted"

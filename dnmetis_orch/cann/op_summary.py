@@ -1,0 +1,60 @@
+"""msprof's `op_summary` tables, which have a row for each task that ran."""
+
+import csv
+import io
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.text import read_text
+from dnmetis_orch.results import NodeTime
+
+_NAME, _TYPE, _DURATION = "op name", "op type", "task duration(us)"
+_TABLES = "op_summary*.csv"
+
+
+def tables_at(path: Path) -> list[Path]:
+    """A table, or those in a folder that msprof wrote."""
+    if path.is_file():
+        return [path] if path.suffix.lower() == ".csv" else []
+    return sorted(table for depth in range(4) for table in path.glob("*/" * depth + _TABLES))
+
+
+def _rows(path: Path) -> Iterator[tuple[str, str, float]]:
+    """A duration that is not one is NaN."""
+    rows = csv.reader(io.StringIO(read_text(path).text))
+    try:
+        heading = [cell.strip().lower() for cell in next(filter(any, rows), [])]
+        if missing := [name for name in (_NAME, _TYPE, _DURATION) if name not in heading]:
+            raise InputError(
+                f"{path}: not an op_summary table as msprof writes it, with commas; "
+                f"its first line has no {missing[0].title()}"
+            )
+        columns = [heading.index(name) for name in (_NAME, _TYPE, _DURATION)]
+        for row in filter(any, rows):
+            name, op_type, duration = (row[i].strip() if i < len(row) else "" for i in columns)
+            try:
+                yield name, op_type, math.nan if duration in ("", "N/A") else float(duration)
+            except ValueError:
+                raise InputError(f'{path}:{rows.line_num}: "{duration}" is no duration') from None
+    except csv.Error as error:
+        raise InputError(f"{path}:{rows.line_num}: {error}") from None
+
+
+def read_op_summaries(tables: list[Path]) -> tuple[list[NodeTime], int]:
+    """Each node's total over the whole profile, and how many rows had no usable time."""
+    sums: dict[tuple[str, str], tuple[int, float]] = {}
+    unusable = 0
+    for name, op_type, us in (row for table in tables for row in _rows(table)):
+        if 0 <= us < math.inf:
+            calls, total = sums.get((name, op_type), (0, 0))
+            sums[name, op_type] = calls + 1, total + us
+        else:
+            unusable += 1
+    whole = sum(total for _, total in sums.values()) or 1
+    nodes = [
+        NodeTime(name=name, op_type=op_type, calls=calls, us=us, share=us / whole)
+        for (name, op_type), (calls, us) in sums.items()
+    ]
+    return nodes, unusable

@@ -1,0 +1,172 @@
+"""Which layer broke."""
+
+import numpy as np
+import onnx
+import pytest
+
+from dnmetis_orch.cann.layouts import to_plain
+from dnmetis_orch.cann.operators import ACL_FORMATS
+
+from support.models import make_onnx, make_tensors
+from support.operators import Op, declare
+from support.project import Project, views_of
+
+ROUNDING = {"path": "emulated", "emulate_precision": True}
+CLAMPED = "low = Constant <value_float = 0.0> () high = Constant <value_float = 1.5> () y = Clip (x, low, high)"
+NET = """g (float[1,3,4,4] x) => (float[1,5] y) {{
+    [conv] c = Conv <pads = [1, 1, 1, 1]> (x, w) [relu0] r = Relu (c)
+    [pool] p = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (r) [flat] f = Flatten (p)
+    [fc1] h = MatMul (f, u) [act] {hidden} = {act} (h) [{last}] y = MatMul ({hidden}, v) }}"""
+
+
+def make_net(path, act="Relu", hidden="a", last="fc2", name="act"):
+    text = NET.format(act=act, hidden=hidden, last=last).replace("[act]", f"[{name}]")
+    model, random = onnx.load(make_onnx(path, text, 18)), np.random.default_rng(0)
+    for weight, shape in {"w": (18, 3, 3, 3), "u": (72, 32), "v": (32, 5)}.items():
+        values = random.normal(0, 0.3, shape).astype(np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values, weight))
+    onnx.save(model, path)
+    return path
+
+
+def with_vendor(project, body=CLAMPED, toolkit="emulated", plain=None, **model):
+    package = declare(project / "fast", [Op("Act", body)])
+    reference = {
+        "model": make_net(project / "plain.onnx", **(plain or {})),
+        **model.pop("reference", {}),
+    }
+    path = make_net(project / "m.onnx", "custom.Act")
+    models = [{"path": path, "reference": reference, "performance": False, **model}]
+    return project.write(toolkit=toolkit, opps=[{"package": package}], models=models)
+
+
+@pytest.mark.parametrize("toolkit", ["emulated", ROUNDING])
+def test_the_guilty_node_is_named_and_its_saved_case_fails(project, toolkit):
+    status, views = views_of(with_vendor(project, toolkit=toolkit))
+    (case,) = project.report()["cases"]
+    found, folder = case["first_divergence"], project.out / "m/layer"
+    assert status == 1
+    assert (found["node"], found["op_type"], found["vendor"]) == ("act", "Act", "fast")
+    wrong = (
+        int((np.load(folder / "input0.npy") > 2).sum()),
+        int((np.load(folder / "input0.npy") > 1.5).sum()),
+    )
+    assert found["message"] in [
+        f"act (Act, fast): input matches, {n} of 32 outputs wrong"
+        for n in range(wrong[0], wrong[1] + 1)
+    ]
+    assert all("act (Act, fast): input matches" in view for view in views)
+    assert [layer["node"] for layer in case["layers"]] == ["convrelu0", "pool", "flat", "fc1", "act", "fc2"]
+    assert case["layers"][-1]["error"] > 0.1 > 0.002 > case["layers"][-1]["own_error"]
+    assert "log10 of the relative error" in views[-1]
+    alone = Project(folder, "scenario")
+    assert alone.apply().cases[0].findings[0].kind == "wrong_value"
+    declare(project / "fast", [Op("Act", "y = Relu (x)")])
+    assert alone.apply().status == "passed"
+
+
+def test_a_reference_with_other_names_is_matched_by_its_uses(project):
+    (case,) = with_vendor(project, plain={"hidden": "other", "name": "plain"}).apply().cases
+    assert case.first_divergence.message.startswith("act (Act, fast): input matches")
+    assert "or else" not in case.first_divergence.message
+
+
+def test_a_node_that_cannot_be_compared_is_said_to_share_the_blame(project):
+    plain = {"hidden": "other", "name": "plain", "last": "head"}
+    (case,) = with_vendor(project, plain=plain).apply().cases
+    assert case.first_divergence.node == "act"
+    assert "or else fc2" in case.first_divergence.message
+
+
+def test_rounding_alone_blames_nobody(project):
+    reference = {"atol": 0, "rtol": 0}
+    (case,) = with_vendor(project, "y = Relu (x)", ROUNDING, reference=reference).apply().cases
+    assert case.status == "failed"
+    assert case.first_divergence is None
+    assert "none of 6 nodes is wrong beyond its own rounding" in case.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("layers", "body", "count"),
+    [("never", CLAMPED, 0), ("always", "y = Relu (x)", 6), ("on_failure", "y = Relu (x)", 0)],
+)
+def test_when_layers_are_compared(project, layers, body, count):
+    assert (
+        len(with_vendor(project, body, reference={"layers": layers}).apply().cases[0].layers)
+        == count
+    )
+
+
+@pytest.mark.parametrize(
+    "fault", ["fail:aclmdlSetDump", "crash:aclmdlInitDump", "skip:aclmdlSetDump"]
+)
+def test_a_broken_dump_changes_no_verdict(project, monkeypatch, fault):
+    monkeypatch.setenv("DNMETIS_EMULATOR_FAULT", fault)
+    (case,) = with_vendor(project, "y = Relu (x)", reference={"layers": "always"}).apply().cases
+    assert case.status == "passed"
+    assert "the layers were not compared" in case.notes[-1]
+
+
+NORM = """g (float[1,8] x) => (float[1,8] y) {
+    [square] s = Mul (x, x) [mean] m = ReduceMean (s) r = Sqrt (m) [scale] y = Div (x, r) }"""
+
+
+@pytest.mark.parametrize("soc", ["Ascend310P3", "Ascend910B3"])
+def test_float16_overflow_is_diagnosed_and_the_list_mends_it(project, soc):
+    path = make_onnx(project / "m.onnx", NORM)
+    keys = {"reference": {"model": path, "atol": 0.01}, "fill": {"range": [300, 900], "samples": 4}}
+    assert project.case(path, **keys).status == "passed"
+    keys["scenario"] = {"toolkit": ROUNDING | {"soc": soc}}
+    found = project.case(path, **keys).first_divergence
+    assert found.node == "square"
+    assert "float16 overflow" in found.message
+    assert found.keep_dtype == ["square", "mean", "Sqrt_0"]
+    (project.out / "m/layer/keep_dtype.cfg").rename(project / "keep.cfg")
+    assert project.case(path, atc={"keep_dtype": "keep.cfg"}, **keys).status == "passed"
+    assert project.case(path, atc={"precision_mode_v2": "origin"}, **keys).status == "passed"
+    (project / "keep.cfg").write_text("nobody\n")
+    assert "E10042" in project.case(path, atc={"keep_dtype": "keep.cfg"}, **keys).error
+
+
+@pytest.mark.parametrize(("body", "status"), [("y = Relu (x)", "passed"), (CLAMPED, "failed")])
+@pytest.mark.parametrize("has_data", [False, True])
+def test_the_live_baseline_as_the_reference(project, body, status, has_data):
+    old, new = (
+        declare(project / name, [Op("Act", b)])
+        for name, b in (("a/v", "y = Relu (x)"), ("b/v", body))
+    )
+    path = make_onnx(
+        project / "m.onnx", "g (float[2,8] x) => (float[2,8] y) { y = custom.Act (x) }", 18
+    )
+    data = {
+        "kind": "tensors",
+        "inputs": {"x": make_tensors(project / "x", np.arange(24).reshape(3, 8))},
+    }
+    scenario = {"opps": [{"package": new}], "baseline": {"opps": [{"package": old}]}}
+    case = project.case(
+        path, data=data if has_data else None, reference="baseline", scenario=scenario
+    )
+    assert case.status == status
+    assert not list((project.out / "m").glob("scratch*"))
+
+
+def test_private_layouts_by_their_definitions():
+    """Element by element, apart from the emulator's way of making them."""
+    plain = np.arange(17 * 18 * 2 * 3).reshape(17, 18, 2, 3)
+    five, fractal, nz = (
+        np.zeros((17, 2, 2, 3, 16)),
+        np.zeros((12, 2, 16, 16)),
+        np.zeros((2, 2, 16, 16)),
+    )
+    for (n, c, h, w), value in np.ndenumerate(plain):
+        five[n, c // 16, h, w, c % 16] = value
+        fractal[(c // 16 * 2 + h) * 3 + w, n // 16, n % 16, c % 16] = value
+        nz[c // 16, n // 16, n % 16, c % 16] = plain[n, c, 0, 0]
+    assert np.array_equal(to_plain(five, ACL_FORMATS["NC1HWC0"], plain.shape), plain)
+    assert np.array_equal(to_plain(fractal, ACL_FORMATS["FRACTAL_Z"], plain.shape), plain)
+    assert np.array_equal(to_plain(nz, ACL_FORMATS["FRACTAL_NZ"], (17, 18)), plain[:, :, 0, 0])
+    nhwc = plain.transpose(0, 2, 3, 1)
+    assert np.array_equal(
+        to_plain(five, ACL_FORMATS["NC1HWC0"], nhwc.shape, ACL_FORMATS["NHWC"]), nhwc
+    )
+    assert to_plain(five, ACL_FORMATS["NDC1HWC0"], plain.shape) is None
