@@ -43,7 +43,7 @@ def _predictions(
 
 def plan_scenario(scenario: Scenario, settings: Settings | None = None) -> Plan:
     """What `apply` would install and convert. Writes nothing."""
-    settings, planned, notes = settings or Settings(), [], []
+    settings, planned, notes = settings or Settings(), [], list[str]()
     with read_only_caches(), Provisioner(scenario, settings, write=False) as provisioner:
         cases = all_cases(scenario, settings)
         check_inputs(scenario, cases, settings, with_data=False)

@@ -85,11 +85,11 @@ class Dumper:
         model = onnx.ModelProto.FromString(serialized)
         listed = json.loads(next(e.value for e in model.metadata_props if e.key == TASKS))
         self._tasks = [
-            (name, op_type, *([Port(*port) for port in side] for side in sides))
-            for name, op_type, *sides in listed
+            (name, op_type, [Port(*port) for port in inputs], [Port(*port) for port in outputs])
+            for name, op_type, inputs, outputs in listed
         ]
         made = {name for node in model.graph.node for name in node.output}
-        made |= {value.name for value in (*model.graph.input, *model.graph.initializer)}
+        made |= {v.name for v in model.graph.input} | {t.name for t in model.graph.initializer}
         tensors = {port.tensor for *_, inputs, outputs in self._tasks for port in inputs + outputs}
         # A cast or AIPP at the model's edge has given the value inside another name.
         self._names = {n: f"{n}/inner" if f"{n}/inner" in made else n for n in tensors & made if n}

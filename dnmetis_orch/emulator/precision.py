@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -72,10 +73,10 @@ class Precision:
         def rounded(source: str, target: str, dtype: str) -> list[onnx.NodeProto]:
             steps, to = [], getattr(TensorProto, dtype.upper())
             if dtype == "float16" and not self._is_recent:  # such a chip saturates
-                old: dict[str, float] = dict(zip(("min", "max"), bounds.values(), strict=True))
+                old: dict[str, Any] = dict(zip(("min", "max"), bounds.values(), strict=True))
                 inputs, limits = ([source], old) if opset < 11 else ([source, *bounds], {})
                 source = f"{target}/saturated"
-                steps.append(helper.make_node("Clip", inputs, [source], None, None, None, **limits))
+                steps.append(helper.make_node("Clip", inputs, [source], **limits))
             return [
                 *steps,
                 helper.make_node("Cast", [source], [f"{target}/narrow"], to=to),

@@ -62,7 +62,7 @@ def _layers(
             zip(dump.outputs, node.stands_for, strict=False)
         ):
             source = dumped.origin or stated
-            tensor = replay.tensors.get(source)
+            tensor = replay.tensors.get(source, "")
             if tensor in taken or tensor not in reference:
                 continue
             like = reference[tensor]

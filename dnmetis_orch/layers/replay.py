@@ -48,10 +48,10 @@ class Replay:
             twin = namesakes.get(node.name)
             for position, name in enumerate(node.output):
                 by_node = twin.output[position] if twin and position < len(twin.output) else None
-                for tensor in filter(makers.__contains__, (name, by_use.get(name), by_node)):
+                for tensor in (t for t in (name, by_use.get(name), by_node) if t and t in makers):
                     # Two exports may give one name to different things.
                     if not is_standard(node) or makers[tensor].op_type == node.op_type:
-                        found[node.name, position] = str(tensor)
+                        found[node.name, position] = tensor
                         break
         return found
 

@@ -69,7 +69,8 @@ def _mixed(dtype: np.dtype[Any], atol: float | None = None, slack: float = 0) ->
     held = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     rtol, usual, cap, _ = _STANDARDS.get(dtype.name, _STANDARDS["float32"])
     atol, largest = usual if atol is None else atol, float(held.max)
-    limits = _core.Limits(atol + slack, rtol, cap + slack, _CAP_ULPS * float(held.eps), largest)
+    relative_cap = max(_CAP_ULPS * float(held.eps), rtol)  # or no long sum of large values passes
+    limits = _core.Limits(atol + slack, rtol, cap + slack, relative_cap, largest)
     far = _core.Limits(_FAR * atol + slack, _FAR * rtol, largest=largest)
     return Check(limits, _MIXED_SHARE, far=far)
 

@@ -19,9 +19,9 @@ def _numbers(text: str) -> list[int]:
 
 def _gears(case: Case, flags: dict[str, str], compiled: Shapes) -> Iterator[Contradiction]:
     model, free = case.subject, sum(dims.count(-1) for dims in compiled.values())
-    if sizes := flags.get("dynamic_batch_size"):
-        if case.batch and case.batch not in _numbers(sizes):
-            yield ("batch",), f"is {case.batch}, but atc.dynamic_batch_size has only {sizes}"
+    sizes = flags.get("dynamic_batch_size")
+    if sizes and case.batch and case.batch not in _numbers(sizes):
+        yield ("batch",), f"is {case.batch}, but atc.dynamic_batch_size has only {sizes}"
     sizes = flags.get("dynamic_image_size")
     if sizes and model.image_size and list(model.image_size) not in map(_numbers, sizes.split(";")):
         yield ("image_size",), f"is not among atc.dynamic_image_size, {sizes}"

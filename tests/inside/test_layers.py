@@ -1,5 +1,7 @@
 """Which layer broke."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -12,7 +14,8 @@ from support.operators import Op, declare
 from support.project import Project, views_of
 
 ROUNDING = {"path": "emulated", "emulate_precision": True}
-CLAMPED = "low = Constant <value_float = 0.0> () high = Constant <value_float = 1.5> () y = Clip (x, low, high)"
+CLAMPED = "low = Constant <value_float = 0.0> ()"
+CLAMPED += " high = Constant <value_float = 1.5> () y = Clip (x, low, high)"
 NET = """g (float[1,3,4,4] x) => (float[1,5] y) {{
     [conv] c = Conv <pads = [1, 1, 1, 1]> (x, w) [relu0] r = Relu (c)
     [pool] p = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (r) [flat] f = Flatten (p)
@@ -47,16 +50,22 @@ def test_the_guilty_node_is_named_and_its_saved_case_fails(project, toolkit):
     found, folder = case["first_divergence"], project.out / "m/layer"
     assert status == 1
     assert (found["node"], found["op_type"], found["vendor"]) == ("act", "Act", "fast")
-    wrong = (
-        int((np.load(folder / "input0.npy") > 2).sum()),
-        int((np.load(folder / "input0.npy") > 1.5).sum()),
+    wrong = int(
+        re.fullmatch(
+            r"act \(Act, fast\): input matches, (\d+) of 32 outputs wrong", found["message"]
+        )[1]
     )
-    assert found["message"] in [
-        f"act (Act, fast): input matches, {n} of 32 outputs wrong"
-        for n in range(wrong[0], wrong[1] + 1)
-    ]
+    assert (np.load(folder / "input0.npy") > 2).sum() <= wrong
+    assert wrong <= (np.load(folder / "input0.npy") > 1.5).sum()
     assert all("act (Act, fast): input matches" in view for view in views)
-    assert [layer["node"] for layer in case["layers"]] == ["convrelu0", "pool", "flat", "fc1", "act", "fc2"]
+    assert [layer["node"] for layer in case["layers"]] == [
+        "convrelu0",
+        "pool",
+        "flat",
+        "fc1",
+        "act",
+        "fc2",
+    ]
     assert case["layers"][-1]["error"] > 0.1 > 0.002 > case["layers"][-1]["own_error"]
     assert "log10 of the relative error" in views[-1]
     alone = Project(folder, "scenario")

@@ -17,6 +17,7 @@ import pytest
 
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.cann.om import read_om
+from dnmetis_orch.cann.om_nodes import read_nodes
 from dnmetis_orch.cann.toolkit import toolkit_of_this_process
 
 from support.acl import Acl, host, on_another_thread
@@ -335,6 +336,11 @@ def test_a_real_package(project):
         expected = {op_type: first[op_type] for op_type in used}
         case = project.case(model, expect_operators=expected, scenario=scenario)
         assert case.status == "passed", case.error or case.targets
+        project.apply(convert_only=True)
+        nodes = [n for n in read_nodes(project.out / "models/m.om") if n.op_type in used]
+        assert {node.origin for node in nodes} == {"custom"}
+        print("vendors that the .om names:", {node.vendor for node in nodes})
+        assert all(node.vendor in (None, expected[node.op_type]) for node in nodes)
 
 
 @pytest.mark.skipif(not os.environ.get("OPERATOR"), reason="needs make test-npu OPERATOR=...")
@@ -356,6 +362,55 @@ def test_a_real_operator(project, via):
         pytest.skip(str(error))
     assert {case.status for case in cases} == {"passed"}, [c.error or c.findings for c in cases]
     assert cases[-1].metrics["kernel_us"] > 0
+
+
+def with_weights(project):
+    """Its convolution and its product take private layouts, and the first may be fused."""
+    text = """g (float[1,3,8,8] x) => (float[1,5] y) {
+        [conv] c = Conv (x, w) [relu] r = Relu (c) [flat] f = Flatten (r) [fc] y = MatMul (f, v) }"""
+    model, random = onnx.load(make_onnx(project / "net.onnx", text, 13)), np.random.default_rng(0)
+    for name, shape in {"w": (18, 3, 3, 3), "v": (648, 5)}.items():
+        values = random.normal(0, 0.1, shape).astype(np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
+    onnx.save(model, project / "net.onnx")
+    return {"path": "net.onnx", "scenario": {"toolkit": TOOLKIT.home}}
+
+
+def test_each_kernel_resolves_and_matches_its_hash(project):
+    nodes = [node for node in read_nodes(converted(project, "static")) if node.origin != "unknown"]
+    assert {(node.origin, node.kernel_matches) for node in nodes} == {("built-in", True)}
+
+
+def test_a_dump_maps_back_to_the_source_in_every_layout(project):
+    reference = {"model": "net.onnx", "atol": 0.1, "layers": "always"}
+    case = project.case(**with_weights(project), reference=reference)
+    assert len(case.layers) >= 2, case.error or case.notes
+    assert case.first_divergence is None
+    assert max(layer.error for layer in case.layers) < 0.02
+
+
+def test_a_subscription_names_the_nodes_and_misses_no_run(project):
+    case = project.case(**with_weights(project), profile=True)
+    assert case.node_times, case.error or case.notes
+    assert {(node.vendor, node.calls) for node in case.node_times} == {("built-in", 1)}
+
+
+def test_keep_dtype_avoids_an_overflow(project):
+    if TOOLKIT.emulated:
+        toolkit = {"path": "emulated", "emulate_precision": True}
+    else:
+        toolkit = TOOLKIT.home
+    path = make_onnx(
+        project / "square.onnx", "g (float[1,8] x) => (float[1,8] y) { y = Mul (x, x) }", 13
+    )
+    keys = {
+        "reference": {"model": path},
+        "fill": {"range": [300, 900]},
+        "scenario": {"toolkit": toolkit},
+    }
+    assert project.case(path, **keys).first_divergence.keep_dtype == ["Mul_0"]
+    (project.out / "m/layer/keep_dtype.cfg").rename(project / "keep.cfg")
+    assert project.case(path, atc={"keep_dtype": "keep.cfg"}, **keys).status == "passed"
 
 
 def test_visible_devices_are_renumbered(project, monkeypatch):
