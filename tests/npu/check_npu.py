@@ -367,7 +367,8 @@ def test_a_real_operator(project, via):
 def with_weights(project):
     """Its convolution and its product take private layouts, and the first may be fused."""
     text = """g (float[1,3,8,8] x) => (float[1,5] y) {
-        [conv] c = Conv (x, w) [relu] r = Relu (c) [flat] f = Flatten (r) [fc] y = MatMul (f, v) }"""
+        [conv] c = Conv (x, w) [relu] r = Relu (c) [flat] f = Flatten (r)
+        [fc] y = MatMul (f, v) }"""
     model, random = onnx.load(make_onnx(project / "net.onnx", text, 13)), np.random.default_rng(0)
     for name, shape in {"w": (18, 3, 3, 3), "v": (648, 5)}.items():
         values = random.normal(0, 0.1, shape).astype(np.float32)
@@ -396,10 +397,7 @@ def test_a_subscription_names_the_nodes_and_misses_no_run(project):
 
 
 def test_keep_dtype_avoids_an_overflow(project):
-    if TOOLKIT.emulated:
-        toolkit = {"path": "emulated", "emulate_precision": True}
-    else:
-        toolkit = TOOLKIT.home
+    toolkit = {"path": "emulated", "emulate_precision": True} if TOOLKIT.emulated else TOOLKIT.home
     path = make_onnx(
         project / "square.onnx", "g (float[1,8] x) => (float[1,8] y) { y = Mul (x, x) }", 13
     )
