@@ -9,7 +9,8 @@ LOCK := requirements-dev.lock
 NATIVE := $(shell find native -type f)
 CXX_FILES = $(shell find native tests/native benchmarks -name '*.cpp' -o -name '*.h')
 
-.PHONY: quickstart test test-slow lint format schemas lock install-check native-check ray-check test-npu benchmarks
+.PHONY: quickstart test test-slow lint format schemas lock install-check native-check ray-check test-npu \
+	reference-check benchmarks
 
 quickstart: .venv/installed
 	$(BIN)/dnmetis apply scenarios/quickstart.yaml
@@ -61,11 +62,15 @@ test-npu: .venv/installed-dev
 	$(BIN)/dnmetis exec tests/npu/host.yaml --var toolkit=$(TOOLKIT) --state-dir build/npu -- \
 		$(BIN)/pytest --noconftest -s -v tests/npu/check_npu.py
 
+# TASK_MODELS holds detr, sst2 and wav2vec2, as ../shared/tools/task_models_onnx.py writes them.
+reference-check: .venv/installed-dev
+	TASK_MODELS=$(or $(TASK_MODELS),build/models) $(BIN)/pytest -v tests/tasks/check_reference.py
+
 PHOTOS ?= ../shared/data/imagenet-200
 
 benchmarks: .venv/installed-dev
 	status=0; for script in start_up reconcile sizes host_cost python_cost gates mutations \
-		kernel_faults operator_cost layers fuzz; do \
+		kernel_faults operator_cost layers fuzz load task_memory; do \
 		$(BIN)/python benchmarks/$$script.py || status=1; done; \
 	$(BIN)/python benchmarks/images.py $(PHOTOS) || status=1; \
 	$(BIN)/python benchmarks/images.py $(PHOTOS) --memory || status=1; \

@@ -4,7 +4,6 @@ from contextlib import closing
 from importlib.util import find_spec
 
 from dnmetis_orch.base.errors import RunError
-from dnmetis_orch.judge.targets import judge
 from dnmetis_orch.results import Report
 from dnmetis_orch.runtime.case_run import Executor
 from dnmetis_orch.runtime.expansion import all_cases
@@ -13,8 +12,9 @@ from dnmetis_orch.runtime.workload import check_inputs
 from dnmetis_orch.scenario.cases import AnyCase
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
-from dnmetis_orch.store.baselines import baseline_for, read_report
+from dnmetis_orch.store.baselines import read_report
 from dnmetis_orch.store.recorder import Recorder
+from dnmetis_orch.store.verdicts import judged
 
 
 def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Report:
@@ -33,11 +33,8 @@ def apply_scenario(scenario: Scenario, settings: Settings | None = None) -> Repo
             executor.provision(cases)
             # All conversions come first: atc takes many cores, and would slow what is being timed.
             built = [recorder.add(run) for run in executor.build(cases)]
-            for run in executor.measure([run for run in built if run.stage == "built"]):
-                baseline, verdicts = baseline_for(run, pinned), []
-                if run.measured:
-                    found = run.measured.readings.measurements
-                    verdicts = judge(run.case.rules, found, baseline, settings.on_speed)
+            measured = executor.measure([run for run in built if run.stage == "built"])
+            for run, verdicts, baseline in judged(built, measured, pinned, settings.on_speed):
                 recorder.add(run, verdicts, baseline)
     return recorder.report
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import model_validator
+from pydantic import PlainValidator, model_validator
 
 from dnmetis_orch.backends.choice import Backend
 from dnmetis_orch.base.errors import some
@@ -20,11 +20,21 @@ def other_files(changed: Collection[str]) -> str:
     return f"another version of {some(changed, 3)}" if changed else "other files"
 
 
+def _sibling(value: Any) -> Any:
+    if not (value and isinstance(value, str | dict)):
+        raise ValueError("write a model's name, or values of the matrix such as {precision: fp32}")
+    return value
+
+
 class Target(Section):
     min: Number | None = None
     max: Number | None = None
     max_regression: Percentage | None = None
     """How much worse than the baseline's value is still allowed."""
+    against: Annotated[
+        Any, PlainValidator(_sibling, json_schema_input_type=str | dict[str, Any])
+    ] = None
+    """A sibling to be that baseline: other values of `matrix` or `batch`, or a model's name."""
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
@@ -32,10 +42,12 @@ class Target(Section):
             raise ValueError("a target needs min, max or max_regression")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max; swap them")
+        if self.against is not None and self.max_regression is None:
+            raise ValueError("against needs max_regression, to say how much worse is allowed")
         return self
 
     def limits(self) -> list[tuple[Any, float]]:
-        return [(kind, limit) for kind, limit in self if limit is not None]
+        return [(kind, limit) for kind, limit in self if limit is not None and kind != "against"]
 
 
 class Instrument(Section):
@@ -53,6 +65,14 @@ class Instrument(Section):
     def looks_inside(self) -> bool:
         """Whether it needs the compiled model's nodes."""
         return False
+
+    def suits(self, dataset: Dataset) -> bool:
+        """Whether it has anything to measure on such data."""
+        return True
+
+    def misfit(self, dataset: Dataset) -> tuple[str, str] | None:
+        """A key of its own that cannot go with this dataset, and why."""
+        return None
 
     def figures(self) -> Mapping[str, Figure]:
         return self.FIGURES

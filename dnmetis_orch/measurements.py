@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from dnmetis_orch.tensors.spec import Array
 
 if TYPE_CHECKING:
-    from dnmetis_orch.results import NodeTime, TimingPool
+    from dnmetis_orch.results import Box, LoadPoint, NodeTime, TimingPool
 
 Direction = Literal["higher", "lower"]
 Interval = tuple[float, float]
 ROUNDS = 16  # that a phase's runs are cut into, and the least for an interval of two sides' ratio
-WARNING = "warning: "  # starts a note that no view may leave out
 
 
 def split_scope(name: str) -> tuple[str, str | None]:
@@ -44,6 +43,7 @@ class Rule(NamedTuple):
     kind: Literal["min", "max", "max_regression"]
     limit: float
     figure: Figure
+    against: str | None = None  # the case that stands in for the baseline
 
 
 class Counts(NamedTuple):
@@ -97,6 +97,7 @@ class Measurement(NamedTuple):
     if_zeros: tuple[tuple[str, float], ...] = ()  # the value, had that output been all zeros
     by_first_method: float | None = None  # where method 1 would have found another value
     resolution: float = 0  # how far off it may be, however many runs there are
+    by_user: bool = False
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,8 @@ class Readings:
     files_read: dict[str, dict[str, str]] = field(default_factory=dict)  # by source, then by name
     node_times: "tuple[NodeTime, ...]" = ()
     worst_batch: WorstBatch | None = None
+    boxes: "dict[str, list[Box]]" = field(default_factory=dict)  # to draw on `missed` samples
+    loads: "tuple[LoadPoint, ...]" = ()
 
     def __add__(self, other: "Readings") -> "Readings":
         return Readings(
@@ -152,4 +155,6 @@ class Readings:
             self.files_read | other.files_read,
             self.node_times + other.node_times,
             self.worst_batch or other.worst_batch,
+            self.boxes | other.boxes,
+            self.loads + other.loads,
         )

@@ -87,6 +87,8 @@ class TargetResult(Result):
     improved: bool = False
     worse_by: float | None = None
     """For `max_regression`: as a fraction of the baseline, negative where better."""
+    against: str | None = None
+    """The case that stood in for the baseline."""
 
 
 class Tally(Result):
@@ -104,11 +106,36 @@ class TimingPool(Result):
     megabytes: float
 
 
+class Box(Result):
+    xywh: list[float]
+    """As shares of the image's width and height."""
+    label: str
+    kind: Literal["found", "missed", "false"]
+
+
+class LoadPoint(Result):
+    """Latency at one rate of requests, from their scheduled arrivals."""
+
+    rate: float
+    requests: int
+    p50_ms: float
+    p99_ms: float
+    utilization: float
+    """The share of the streams' time that this rate needs. From 1 up, the queue only grows."""
+    held: bool
+    """Whether the model kept up and, in a search, met the bound."""
+
+
 class WorstSample(Result):
     sample: str
     why: str
     image: str | None = None
     """Its path, in an images dataset."""
+    upright: bool = False
+    """Whether its EXIF orientation was applied."""
+    text: str | None = None
+    """Its start, in a text dataset."""
+    boxes: list[Box] = []
 
 
 class Finding(Result):
@@ -207,6 +234,11 @@ class CaseResult(Result):
     status: CaseStatus
     model: str = ""
     """Or the operator's entry."""
+    tags: list[str] = []
+    family: str | None = None
+    """The name that the cases of its matrix share."""
+    matrix: dict[str, str] = {}
+    """The label of each variable's value."""
     batch: int | None = None
     soc: str | None = None
     backend: str = ""
@@ -238,12 +270,15 @@ class CaseResult(Result):
     """Why the case as a whole cannot pass."""
     metrics: dict[str, float | None] = {}
     """Null stands for a value that is not finite."""
+    own_metrics: list[str] = []
+    """Those that the user's own function gave."""
     counts: dict[str, Tally] = {}
     rounds: dict[str, list[float]] = {}
     """A timed metric's value in each round: its runs, in order, cut into 16 equal parts."""
     intervals: dict[str, tuple[float, float | None]] = {}
     """Of each timed metric, at 95%, from its rounds. Null where the runs give no upper bound."""
     pool: TimingPool | None = None
+    loads: list[LoadPoint] = []
     targets: list[TargetResult] = []
     timed_runs: dict[str, int] = {}
     comparisons: dict[str, Comparison] = {}
@@ -270,6 +305,7 @@ class CaseResult(Result):
 
 class Narrowing(Result):
     only: list[str] = []
+    tags: list[str] = []
     no_speed: bool = False
     convert_only: bool = False
     limits: dict[str, int] = {}

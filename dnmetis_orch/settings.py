@@ -14,6 +14,7 @@ class Settings:
     state_dir: str | Path | None = None
     out: str | Path | None = None
     only: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
     emulate: bool = False
     no_speed: bool = False
     convert_only: bool = False
@@ -54,7 +55,7 @@ class Settings:
         return Ruling("inconclusive", unmodelled) if self.emulate else None
 
     def command_for(self, scenario: Scenario) -> list[str]:
-        """The `apply` that these stand for, short of `only` and `out`. Empty without a file."""
+        """The `apply` that these stand for, short of `only`, `tags` and `out`; or nothing."""
         if scenario.origin.file is None:
             return []
         flags = [f"--var={name}={value}" for name, value in scenario.origin.variables.items()]

@@ -46,11 +46,12 @@ class Backend(Section):
     options: Options = {}
     """Passed to the backend."""
 
-    @field_validator("options")
+    @field_validator("options", mode="before")
     @classmethod
-    def _resolve_acl_json(cls, options: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
-        if info.data.get("name") == "acl" and "acl_json" in options:
-            return {**options, "acl_json": str(resolve(str(options["acl_json"]), base_of(info)))}
+    def _resolve_acl_json(cls, options: Any, info: ValidationInfo) -> Any:
+        if info.data.get("name") == "acl" and isinstance(options, dict) and "acl_json" in options:
+            written = options["acl_json"]
+            return {**options, "acl_json": str(resolve(str(written), base_of(written, info)))}
         return options
 
     @model_validator(mode="after")

@@ -6,6 +6,7 @@ from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
+WARNING = "warning: "  # starts a note that no view may leave out
 
 
 class DnmetisError(Exception):

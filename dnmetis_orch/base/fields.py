@@ -7,7 +7,7 @@ import os
 import re
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -16,7 +16,9 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
     WithJsonSchema,
+    WrapValidator,
 )
 
 BATCH = "${batch}"
@@ -32,10 +34,25 @@ class Section(BaseModel):
     )
 
 
-class Unquoted(str):
+class Scalar(str):
+    """Text that knows the folder of the included file that it was written in, if any."""
+
+    folder: Path | None = None
+
+    @classmethod
+    def in_folder(cls, text: str, folder: Path | None) -> Self:
+        scalar = cls(text)
+        if folder:
+            scalar.folder = folder
+        return scalar
+
+
+class Unquoted(Scalar):
     """A scalar that was written without quotes, so may be meant as a number or a boolean."""
 
-    __slots__ = ()
+
+def folder_of(value: object) -> Path | None:
+    return value.folder if isinstance(value, Scalar) else None
 
 
 def typed(value: Any) -> Any:
@@ -45,7 +62,7 @@ def typed(value: Any) -> Any:
     if isinstance(value, list):
         return [typed(item) for item in value]
     if not isinstance(value, Unquoted):
-        return value
+        return str(value) if isinstance(value, str) else value
     if value.lower() in ("true", "false"):
         return value.lower() == "true"
     if re.fullmatch(r"-?(0|[1-9]\d*)", value):
@@ -57,8 +74,8 @@ def typed(value: Any) -> Any:
     )
 
 
-def base_of(info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("base", Path.cwd()))
+def base_of(written: object, info: ValidationInfo) -> Path:
+    return folder_of(written) or Path((info.context or {}).get("base", Path.cwd()))
 
 
 def resolve(path: str | Path, base: Path) -> Path:
@@ -74,11 +91,15 @@ def _path_text(value: Any) -> Any:
     return value
 
 
-def _callable(reference: str, info: ValidationInfo) -> str:
-    source, _, name = reference.rpartition(":")
+def _file_path(written: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Path:
+    return resolve(validate(written), base_of(written, info))
+
+
+def _callable(written: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> str:
+    source, _, name = validate(written).rpartition(":")
     if not source or not name.isidentifier():
         raise ValueError('write "file.py:name" or "module:name"')
-    return f"{resolve(source, base_of(info))}:{name}" if source.endswith(".py") else reference
+    return f"{resolve(source, base_of(written, info)) if source.endswith('.py') else source}:{name}"
 
 
 def _name(value: str) -> str:
@@ -145,9 +166,10 @@ _PERCENT_SCHEMA = {"type": "string", "pattern": r"%\s*$|\$\{"}
 
 Name = Annotated[str, AfterValidator(_name)]
 RelativePath = Annotated[Path, BeforeValidator(_path_text)]
-FilePath = Annotated[RelativePath, AfterValidator(lambda path, info: resolve(path, base_of(info)))]
-CallableName = Annotated[str, AfterValidator(_callable)]
+FilePath = Annotated[RelativePath, WrapValidator(_file_path)]
+CallableName = Annotated[str, WrapValidator(_callable)]
 Options = Annotated[dict[str, Any], BeforeValidator(typed)]
+Tags = Annotated[list[Annotated[str, Field(min_length=1)]], one_or_more(str | list[str])]
 Count = Annotated[int, Field(ge=1, le=2**31)]
 Seconds = Annotated[float, Field(ge=0, le=1e6)]
 Tolerance = Annotated[float, Field(ge=0)]

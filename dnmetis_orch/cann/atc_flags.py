@@ -86,7 +86,7 @@ def flag_text(flag: str, value: Any) -> Any:
     ]
     takes_one = flag == "output_type" and ":" not in "".join(items)
     if len(items) > 1 and flag in FLAGS and (flag not in _SEPARATORS or takes_one):
-        raise ValueError(f"{flag} takes one value; to try several, give a model for each")
+        raise ValueError(f"{flag} takes one value; to try several, use a matrix")
     # Without quotes, YAML cuts x:1,3 and 224,224;448,448 up at their commas.
     if flag in _SHAPES:
         return "".join(f"{';' if ':' in i and ';' not in i else ','}{i}" for i in items)[1:]

@@ -123,6 +123,13 @@ def _shape_flags(model: Path, flags: Mapping[str, str], batch: int | None) -> di
     return {"input_shape": ";".join(filter(None, [text.rstrip(";"), filled]))} if free else {}
 
 
+def located_flag(flag: str, value: str, folder: Path) -> str:
+    """Its value as an absolute path, if it is a path."""
+    path = resolve(value, folder)
+    is_path = flag in _FILE_FLAGS | OUTPUT_FLAGS or (flag != "framework" and os.path.isfile(path))
+    return str(path) if is_path else value
+
+
 def atc_inputs(
     model: Path, declared: Mapping[str, str], batch: int | None, base: Path
 ) -> AtcInputs:

@@ -40,7 +40,10 @@ _scenario = options(
         "--emulate", is_flag=True, help="Use the emulated toolkit, whatever the scenario says."
     ),
 )
-_only = click.option("--only", multiple=True, metavar="GLOB", help="Only these cases or models.")
+_only = options(
+    click.option("--only", multiple=True, metavar="GLOB", help="Only these cases or models."),
+    click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only cases with such a tag."),
+)
 _lock_timeout = click.option(
     "--lock-timeout",
     type=click.FloatRange(min=0),

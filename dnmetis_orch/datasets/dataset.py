@@ -5,11 +5,18 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+
+from pydantic import ModelWrapValidatorHandler, PrivateAttr, model_validator
 
 from dnmetis_orch.base.errors import RunError
-from dnmetis_orch.base.fields import Count, Section
+from dnmetis_orch.base.fields import Count, Section, folder_of
 from dnmetis_orch.tensors.spec import Array, Shape, TensorSpec
+
+if TYPE_CHECKING:
+    from dnmetis_orch.datasets.geometry import Geometry
+
+Truth = Literal["labels", "boxes", "masks", "transcripts"]
 
 
 class Sample(NamedTuple):
@@ -35,6 +42,8 @@ class Index:
     file_digests: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each of `sources`
     before_limit: int | None = None  # how many samples there are, without `limit`
     class_folders: int | None = None  # where a label is a folder's place among these
+    categories: Mapping[int, str] = field(default_factory=dict)  # of boxes, in order of their ids
+    texts: Sequence[tuple[str, ...]] = ()  # each sample's sentence, or pair
 
     def samples(self, inputs: Iterable[list[Array]]) -> Generator[Sample, None, None]:
         annotations = self.annotations or [None] * len(self.names)
@@ -60,6 +69,7 @@ class Intake(NamedTuple):
     image_format: str | None = None  # of a first input that takes raw pixels
     rows: int = 1  # samples in the first request
     is_timed: bool = False
+    gears: Mapping[int, list[Shape]] = {}  # by input: the whole shapes that it was compiled for
 
 
 def _shapes(sample: Sample) -> list[Shape]:
@@ -79,6 +89,7 @@ class Feed(NamedTuple):
     write: Callable[[Sample, list[Array]], None] = _copy
     notes: Sequence[str] = ()
     files_read: Callable[[], dict[str, str]] = dict  # by the user's code; asked after the last
+    closing_notes: Callable[[], list[str]] = list  # likewise
 
 
 class Dataset(Section):
@@ -88,6 +99,20 @@ class Dataset(Section):
     """Use only the first samples."""
     samples: Count | None = None
     """How many samples it must have, with or without `limit`. Any other number is an error."""
+
+    _folders: dict[str, Path] = PrivateAttr(default_factory=dict)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _remember_folders(cls, written: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        dataset = validate(written)
+        if isinstance(written, dict):
+            dataset._folders = {k: folder for k, v in written.items() if (folder := folder_of(v))}
+        return dataset
+
+    def beside(self, key: str, base: Path) -> Path:
+        """The folder of the file that this key was written in."""
+        return self._folders.get(key, base)
 
     def index(self, base: Path) -> Index:
         """`base` is the scenario's folder."""
@@ -101,6 +126,11 @@ class Dataset(Section):
     def may_be_annotated(self) -> bool:
         """As far as the scenario alone tells."""
         return True
+
+    @property
+    def truth(self) -> Truth:
+        """What its annotations are, if it has any."""
+        return "labels"
 
     def misfit(
         self, shapes: Mapping[str, list[int]], image_size: tuple[int, int] | None
@@ -119,11 +149,29 @@ class Dataset(Section):
         """An image that shows a sample in the report."""
         return None
 
+    def geometry(self, name: str) -> "Geometry | None":
+        """Where a sample's image lies in the model's input."""
+        return None
+
 
 def require_unchanged(path: str | Path, found: str, indexed: str) -> None:
     """A report names its data by the index's digest, and so does the cache of crops."""
     if found != indexed:
         raise RunError(f"{path}: changed after the run began; run again")
+
+
+def files_under(root: Path) -> list[str]:
+    """Those that are not hidden, sorted, by their paths from `root`."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    names = []
+    for folder, subfolders, files in os.walk(root, onerror=refuse, followlinks=True):
+        subfolders[:] = filter(is_visible, subfolders)
+        prefix = "" if folder == str(root) else os.path.relpath(folder, root) + "/"
+        names += [prefix + name for name in files if is_visible(name)]
+    return sorted(names)
 
 
 def stem_of(name: str) -> str:

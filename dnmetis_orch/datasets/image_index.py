@@ -1,72 +1,36 @@
 """The samples and labels of a folder of images."""
 
 import os
-import unicodedata
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Container
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from xxhash import xxh3_128  # SHA-256 would add 5% to the cost of decoding a JPEG
-
-from dnmetis_orch.base.digests import digest_of, hash_files, hash_path
+from dnmetis_orch.base.digests import digest_of, hash_path
 from dnmetis_orch.base.errors import InputError, some
-from dnmetis_orch.base.fields import resolve
-from dnmetis_orch.datasets.dataset import Index, is_visible
+from dnmetis_orch.datasets.dataset import Index, files_under, is_visible, stem_of
 from dnmetis_orch.datasets.image_sizes import check_headers
 from dnmetis_orch.datasets.images import ImageDataset
 from dnmetis_orch.datasets.labels import read_labels
+from dnmetis_orch.datasets.sample_files import finder, hashes_of, inside_or_beside
 
 _IMAGES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp"),
     *(".webp", ".tif", ".tiff", ".gif", ".ppm", ".pgm"),
 )
 _NOT_SAMPLES = (".txt", ".md", ".json", ".csv", ".xml", ".yaml", ".db", ".ini", "license", "readme")
-_NOT_STEPS = {"path", "labels", "limit", "samples", "dtype"}
+_NOT_STEPS = {"path", "labels", "limit", "samples", "dtype", "annotations", "masks"}
 
 
 def images_under(root: Path) -> list[str]:
-    return [name for name in _files_under(root) if name.lower().endswith(_IMAGES)]
-
-
-def _files_under(root: Path) -> list[str]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    names = []
-    for folder, subfolders, files in os.walk(root, onerror=refuse, followlinks=True):
-        subfolders[:] = filter(is_visible, subfolders)
-        prefix = "" if folder == str(root) else os.path.relpath(folder, root) + "/"
-        names += [prefix + name for name in files if is_visible(name)]
-    return sorted(names)
+    return [name for name in files_under(root) if name.lower().endswith(_IMAGES)]
 
 
 def _label_file(spec: ImageDataset, base: Path) -> Path | None:
     if spec.labels is None:
         return spec.path / "val_map.txt" if (spec.path / "val_map.txt").exists() else None
-    inside, beside = resolve(spec.labels, spec.path), resolve(spec.labels, base)
-    if inside.exists() and beside.exists() and inside.read_bytes() != beside.read_bytes():
-        raise InputError(f"labels could mean {inside} or {beside}; give a longer path")
-    if not inside.exists() and not beside.exists():
-        raise InputError(f"{inside}: no such label file, nor beside the scenario")
-    return inside if inside.exists() else beside
-
-
-def _image_finder(root: Path, images: list[str]) -> Callable[[str], str | None]:
-    listed = set(images)
-    by_alias: dict[str, str | None] = {}
-
-    def find(name: str) -> str | None:
-        if name in listed:
-            return name
-        if "\0" not in name and os.path.isfile(os.path.join(root, name)):
-            return os.path.normpath(name)
-        if not by_alias:
-            for image in images:
-                normal = unicodedata.normalize("NFC", image)
-                for alias in {normal, os.path.splitext(normal)[0]}:
-                    by_alias[alias] = None if alias in by_alias else image
-        return by_alias.get(unicodedata.normalize("NFC", name))
-
-    return find
+    return inside_or_beside("labels", spec.labels, spec.path, spec.beside("labels", base))
 
 
 def _folder_labels(root: Path, names: list[str]) -> tuple[list[int], int | None, list[str]]:
@@ -97,54 +61,92 @@ def _lone_class(root: Path, names: list[str]) -> tuple[list[str], str | None]:
     return [note], note if has_own_labels else None
 
 
+def _left_out(listing: Path, images: list[str], named: Container[str]) -> list[str]:
+    unlisted = [name for name in images if name not in named]
+    note = f"{listing} leaves out {len(unlisted)} images of its folder: {some(unlisted, 2)}"
+    return [note] if unlisted else []
+
+
+def _by_folders(root: Path) -> Index:
+    # Whatever is not plainly something else is a sample, so none is skipped for its name.
+    names = [n for n in files_under(root) if not n.lower().endswith(_NOT_SAMPLES)]
+    loose = [name for name in names if "/" not in name]
+    if loose and len(loose) < len(names):
+        raise InputError(f"{root}: {some(loose, 2)} is in no class folder; move it, or give labels")
+    if loose or not names:
+        return Index(names, None, "")
+    labels, class_folders, notes = _folder_labels(root, names)
+    lone, misread = _lone_class(root, names)
+    return Index(
+        names, labels, "", misread=misread, notes=notes + lone, class_folders=class_folders
+    )
+
+
+def _with_masks(root: Path, masks: Path) -> Index:
+    if not masks.is_dir():
+        raise InputError(f"{masks}: no such folder of masks")
+    names = [name for name in images_under(root) if not (root / name).is_relative_to(masks)]
+    find = finder(masks, images_under(masks), by_stem=True)
+    found = [find(os.path.splitext(name)[0]) or find(stem_of(name)) for name in names]
+    if bare := [name for name, mask in zip(names, found, strict=True) if mask is None]:
+        raise InputError(f"{masks}: has no mask, or several, with the stem of {some(bare, 3)}")
+    if len(taken := set(found)) < len(found):
+        ((shared, _),) = Counter(found).most_common(1)
+        raise InputError(f"{masks / str(shared)}: is the mask of several images; use subfolders")
+    spare = [mask for mask in images_under(masks) if mask not in taken]
+    notes = [f"{masks}: {len(spare)} masks have no image: {some(spare, 2)}"] if spare else []
+    return Index(names, [masks / str(mask) for mask in found], "", notes=notes)
+
+
+def _listed(spec: ImageDataset, base: Path) -> Index:
+    """All of its samples, as yet without digests."""
+    if spec.masks:
+        return _with_masks(spec.path, spec.masks)
+    if spec.annotations:
+        from dnmetis_orch.datasets.coco import read_coco
+
+        path = inside_or_beside(
+            "annotations", spec.annotations, spec.path, spec.beside("annotations", base)
+        )
+        images = images_under(spec.path)
+        objects, categories = read_coco(path, spec, finder(spec.path, images, by_stem=True))
+        notes = _left_out(path, images, objects)
+        return Index([*objects], [*objects.values()], "", notes=notes, categories=categories)
+    if label_file := _label_file(spec, base):
+        images = images_under(spec.path)
+        labels, notes = read_labels(label_file, finder(spec.path, images))
+        notes += _left_out(label_file, images, labels)
+        return Index([*labels], [*labels.values()], "", notes=notes)
+    return _by_folders(spec.path)
+
+
 def index_images(spec: ImageDataset, base: Path) -> Index:
     if not spec.path.is_dir():
         raise InputError(f"{spec.path}: no such folder of images")
-    labels: list[int] | None = None
-    misread = class_folders = None
-    notes: list[str] = []
-    if label_file := _label_file(spec, base):
-        images = images_under(spec.path)
-        labelled, notes = read_labels(label_file, _image_finder(spec.path, images))
-        names, labels = list(labelled), list(labelled.values())
-        if unlisted := [name for name in images if name not in labelled]:
-            notes.append(
-                f"{label_file} leaves out {len(unlisted)} images of its folder: {some(unlisted, 2)}"
-            )
-    else:
-        # Whatever is not plainly something else is a sample, so none is skipped for its name.
-        names = [n for n in _files_under(spec.path) if not n.lower().endswith(_NOT_SAMPLES)]
-        loose = [name for name in names if "/" not in name]
-        if loose and len(loose) < len(names):
-            raise InputError(
-                f"{spec.path}: {some(loose, 2)} is in no class folder; move it, or give labels"
-            )
-        if names and not loose:
-            labels, class_folders, notes = _folder_labels(spec.path, names)
-            lone, misread = _lone_class(spec.path, names)
-            notes += lone
-    if not names:
+    whole = _listed(spec, base)
+    if not whole.names:
         raise InputError(f"{spec.path}: holds no images")
-    count, names, labels = len(names), names[: spec.limit], labels and labels[: spec.limit]
-    root = str(spec.path)
-    hashes = hash_files(
-        root, {name: os.stat(os.path.join(root, name)) for name in names}, spec.limit, xxh3_128
-    )
+    names = whole.names[: spec.limit]
+    annotations = whole.annotations and whole.annotations[: spec.limit]
+    file_digests = {"images": hashes_of(spec.path, names, spec.limit)}
+    truth: Any = annotations
+    if spec.masks:
+        truth = file_digests["masks"] = hashes_of(spec.masks, list(map(str, truth)), spec.limit)
+    elif spec.annotations:
+        truth = [annotations, list(whole.categories)]
     steps = spec.model_dump(exclude=_NOT_STEPS, exclude_defaults=True)
     for script in spec.files():
         steps["preprocess"] = [hash_path(script), str(spec.call).rpartition(":")[2]]
-    contents = digest_of(hashes)
-    digest = digest_of([contents, labels, steps])
+    contents = digest_of(file_digests["images"])
+    digest = digest_of([contents, truth, steps])
     check_headers(spec, names, digest)
-    return Index(
-        names,
-        labels,
-        digest,
-        contents,
+    return replace(
+        whole,
+        names=names,
+        annotations=annotations,
+        digest=digest,
+        contents=contents,
         names_are_files=True,
-        misread=misread,
-        notes=notes,
-        file_digests={"images": hashes},
-        before_limit=count,
-        class_folders=class_folders,
+        file_digests=file_digests,
+        before_limit=len(whole.names),
     )

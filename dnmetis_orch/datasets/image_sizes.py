@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from dnmetis_orch.base.digests import recall, remember
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.datasets.images import ImageDataset, Resize
+from dnmetis_orch.datasets.images import ImageDataset, Letterbox, Resize
 
 Size = tuple[int, int]  # height, width
 _MOST_PIXELS = 178_956_970  # Pillow's own
@@ -19,6 +19,18 @@ def resized(step: Resize, size: Size) -> Size:
     if height <= width:
         return step.shorter[0], int(step.shorter[1] * width / height)
     return int(step.shorter[0] * height / width), step.shorter[1]
+
+
+def inside_letterbox(step: Letterbox, size: Size) -> Size:
+    scale = min(step.size[0] / size[0], step.size[1] / size[1])
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def centring_shift(excess: int, library: str) -> int:
+    """How far a centred crop moves one axis. Where the image is too short, it is padded."""
+    if excess < 0:
+        return -excess // 2
+    return -(round(excess / 2) if library == "pillow" else excess // 2)
 
 
 def require_few_enough_pixels(path: str, size: Size, spec: ImageDataset) -> None:

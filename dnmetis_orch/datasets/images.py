@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -17,8 +17,11 @@ from dnmetis_orch.base.fields import (
     one_or_more,
     shorthand,
 )
-from dnmetis_orch.datasets.dataset import Dataset, Feed, Index, Intake
+from dnmetis_orch.datasets.dataset import Dataset, Feed, Index, Intake, Truth
 from dnmetis_orch.tensors.spec import dims_differ
+
+if TYPE_CHECKING:
+    from dnmetis_orch.datasets.geometry import Geometry
 
 IMAGENET_NORMALIZE = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 Interpolation = Annotated[Literal["nearest", "bilinear", "bicubic", "area", "lanczos"], ANY_CASE]
@@ -80,6 +83,12 @@ class ImageDataset(Dataset):
     labels: RelativePath | None = None
     """`file label` lines, in that folder or beside the scenario. Default: `val_map.txt`, else
     class folders in sorted order, else no labels."""
+    annotations: RelativePath | None = None
+    """In place of labels: a COCO `instances.json`, in that folder or beside the scenario."""
+    masks: FilePath | None = None
+    """In place of labels: a folder of images whose pixels are classes, named as the samples are."""
+    ignore: Annotated[list[int], one_or_more(int | list[int])] = [255]
+    """The values of a mask that are not scored."""
     library: Annotated[Literal["pillow", "opencv"], ANY_CASE] = "pillow"
     """Whose decoding, EXIF handling, resizing and crop rounding to use."""
     color: Annotated[Literal["rgb", "bgr", "gray"], ANY_CASE] = "rgb"
@@ -88,6 +97,10 @@ class ImageDataset(Dataset):
     """`auto` takes whichever fits the model. A static AIPP input always takes NHWC."""
     dtype: str | None = None
     """Only a check: the type that you expect the model's input to have."""
+
+    @property
+    def truth(self) -> Truth:
+        return "boxes" if self.annotations else "masks" if self.masks else "labels"
 
     @property
     def channels(self) -> int:
@@ -130,6 +143,8 @@ class ImageDataset(Dataset):
 
     @model_validator(mode="after")
     def _steps_fit(self) -> Self:
+        if [self.labels, self.annotations, self.masks].count(None) < 2:
+            raise ValueError("give only one of labels, annotations and masks")
         if any(step.normalize for step in self.preprocess[:-1]):
             raise ValueError("normalize must be the last preprocess step")
         if len(self.preprocess) > 1 and any(step.call for step in self.preprocess):
@@ -156,3 +171,8 @@ class ImageDataset(Dataset):
 
     def picture(self, name: str) -> Path:
         return self.path / name
+
+    def geometry(self, name: str) -> "Geometry | None":
+        from dnmetis_orch.datasets.geometry import geometry_of, size_as_decoded
+
+        return None if self.call else geometry_of(self, size_as_decoded(self, name))

@@ -17,7 +17,7 @@ _PADDING = " \t,;\u00a0\u3000\uff0c"
 _MOST_TITLE_ROWS = 5
 
 
-def _unquoted(text: str) -> str:
+def unquoted(text: str) -> str:
     quoted = len(text) > 1 and text[0] == text[-1] == '"'
     return text[1:-1].replace('""', '"').strip() if quoted else text
 
@@ -27,10 +27,10 @@ def _split(line: str) -> tuple[str, str]:
     decimal_comma = _DECIMAL_COMMA.fullmatch(line) if "," in line else None
     cut = decimal_comma.end(1) if decimal_comma else max(map(line.rfind, _PADDING))
     name, label = (line[:cut], line[cut + 1 :]) if cut >= 0 else (line, "")
-    return _unquoted(name.rstrip(_PADDING)).replace("\\", "/").removeprefix("./"), _unquoted(label)
+    return unquoted(name.rstrip(_PADDING)).replace("\\", "/").removeprefix("./"), unquoted(label)
 
 
-def _whole_number(text: str) -> int | None:
+def whole_number(text: str) -> int | None:
     value = Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
     return int(value) if value is not None and value == int(value) else None
 
@@ -65,9 +65,7 @@ def _splitter_for(header: str) -> Callable[[str], tuple[str, str]] | None:
 def _names_a_sample(line: str, find: Callable[[str], str | None]) -> bool:
     starts = (line[: found.start()] for found in re.finditer(f"[{_PADDING}]", line[:1024]))
     fields = [cell for delimiter in ",;\t " for cell in _cells(line, delimiter)]
-    return any(
-        find(_unquoted(name).replace("\\", "/")) for name in (line, *starts, *fields) if name
-    )
+    return any(find(unquoted(name).replace("\\", "/")) for name in (line, *starts, *fields) if name)
 
 
 def read_labels(path: Path, find: Callable[[str], str | None]) -> tuple[dict[str, int], list[str]]:
@@ -96,7 +94,7 @@ def _parse(
         if not (line := raw.strip(_PADDING)):
             continue
         name, label = split(line if split is _split else raw)
-        value = _whole_number(label)
+        value = whole_number(label)
         sample = find(name) if name else None
         if sample is None and not _names_a_sample(line, find):
             # "photo.jpg 3" is a missing sample, even on the first line.

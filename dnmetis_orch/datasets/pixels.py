@@ -1,7 +1,6 @@
 """From an image file to an 8-bit crop, exactly as Pillow or OpenCV users get it."""
 
 import io
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,13 @@ from xxhash import xxh3_128
 
 from dnmetis_orch.base.errors import InputError, explain_os_error
 from dnmetis_orch.datasets.dataset import require_unchanged
-from dnmetis_orch.datasets.image_sizes import Size, require_few_enough_pixels, resized
+from dnmetis_orch.datasets.image_sizes import (
+    Size,
+    centring_shift,
+    inside_letterbox,
+    require_few_enough_pixels,
+    resized,
+)
 from dnmetis_orch.datasets.images import ImageDataset, Letterbox
 from dnmetis_orch.tensors.spec import Array
 
@@ -37,9 +42,6 @@ class _Pillow:
         image = self._image.fromarray(image) if isinstance(image, np.ndarray) else image
         name = "BOX" if interpolation == "area" else interpolation.upper()
         return image.resize(size[::-1], self._image.Resampling[name])
-
-    def crop_offset(self, excess: int) -> int:
-        return round(excess / 2)
 
     def in_channel_order(self, pixels: Array) -> Array:
         return pixels[..., ::-1] if self._reversed else pixels
@@ -81,9 +83,6 @@ class _OpenCv:
     def resize(self, image: Any, size: Size, interpolation: str) -> Any:
         return self._cv.resize(image, size[::-1], interpolation=self._methods[interpolation])
 
-    def crop_offset(self, excess: int) -> int:
-        return excess // 2
-
     def in_channel_order(self, pixels: Array) -> Array:
         return self._cv.cvtColor(pixels, self._cv.COLOR_BGR2RGB) if self._reversed else pixels
 
@@ -92,14 +91,15 @@ class _OpenCv:
         self._cv.setNumThreads(self._threads)
 
 
-def _centred(image: Array, size: Size, fill: int, crop_offset: Callable[[int], int]) -> Array:
+def _centred(image: Array, size: Size, fill: int, library: str) -> Array:
     """Crops what is too long, and pads what is too short."""
-    excess = image.shape[0] - size[0], image.shape[1] - size[1]
-    top, left = crop_offset(max(excess[0], 0)), crop_offset(max(excess[1], 0))
+    shifts = [centring_shift(image.shape[axis] - size[axis], library) for axis in (0, 1)]
+    top, left = (max(-shift, 0) for shift in shifts)
     image = image[top : top + size[0], left : left + size[1]]
-    if min(excess) >= 0:
+    if image.shape[:2] == size:
         return image
-    margins = [(-extra // 2, (1 - extra) // 2) if extra < 0 else (0, 0) for extra in excess]
+    before = [max(shift, 0) for shift in shifts]
+    margins = [(before[axis], size[axis] - image.shape[axis] - before[axis]) for axis in (0, 1)]
     return np.pad(image, margins + [(0, 0)] * (image.ndim - 2), constant_values=fill)
 
 
@@ -129,7 +129,7 @@ class Cropper:
                 size = resized(step.resize, library.size(image))
                 image = library.resize(image, size, step.resize.interpolation)
             elif step.center_crop:
-                image = _centred(np.asarray(image), step.center_crop, 0, library.crop_offset)
+                image = _centred(np.asarray(image), step.center_crop, 0, self._spec.library)
             elif step.letterbox:
                 image = self._letterbox(image, step.letterbox)
         pixels = np.asarray(image)
@@ -141,11 +141,9 @@ class Cropper:
         self._library.close()
 
     def _letterbox(self, image: Any, step: Letterbox) -> Array:
-        height, width = self._library.size(image)
-        scale = min(step.size[0] / height, step.size[1] / width)
-        inner = (max(1, round(height * scale)), max(1, round(width * scale)))
+        inner = inside_letterbox(step, self._library.size(image))
         scaled = np.asarray(self._library.resize(image, inner, step.interpolation))
-        return _centred(scaled, step.size, step.fill, self._library.crop_offset)
+        return _centred(scaled, step.size, step.fill, self._spec.library)
 
 
 def library_version(spec: ImageDataset) -> str:

@@ -111,10 +111,11 @@ def is_precise(rule: Rule, timed: Measurement) -> bool:
 
     It does not look at that report, so when sampling stops cannot favour a verdict.
     """
-    if not isinstance(timed.evidence, Rounds):
+    if isinstance(timed.evidence, Rounds):
+        if shortage := too_little_of_the_tail(timed.evidence):
+            return not shortage.needs_more_runs
+    elif timed.interval is None:
         return True
-    if shortage := too_little_of_the_tail(timed.evidence):
-        return not shortage.needs_more_runs
     low, high = interval_of(timed) or (0, math.inf)
     return (high - low) / 2 - timed.resolution <= _PRECISE_WITHIN * max(
         rule.limit, _FINEST_ALLOWANCE

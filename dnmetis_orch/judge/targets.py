@@ -1,8 +1,9 @@
 """Whether each target holds."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
+from types import MappingProxyType
 
 from dnmetis_orch.judge.ruling import SAMPLE_ON, Ruling
 from dnmetis_orch.measurements import Baseline, Counts, Measurement, Rounds, Rule, split_scope
@@ -50,6 +51,10 @@ def _judge_bound(rule: Rule, ours: Measurement) -> Ruling:
         return judge_percentile(rule, evidence, evidence.quantile)
     holds = value >= limit if rule.kind == "min" else value <= limit
     shown = f"{beside(100 * value, 100 * limit)}%" if ours.as_percentage else beside(value, limit)
+    if ours.interval and ours.interval[0] < limit < ours.interval[1]:
+        low, high = ours.interval
+        message = f"{shown}, but known only to lie between {low:.4g} and {high:.4g}; {SAMPLE_ON}"
+        return Ruling("inconclusive", message, needs_more_runs=True)
     if abs(value - limit) < ours.resolution:
         return Ruling("inconclusive", f"{shown}, {_TOO_COARSE}")
     return Ruling("passed" if holds else "failed", shown)
@@ -74,12 +79,12 @@ def compare(ours: Measurement, baseline: Baseline) -> Comparison | str:
         if our_digests.get(key, digest) != digest:
             return f"{baseline.name} was measured with {otherwise}"
     interval = None
-    if isinstance(ours.evidence, Rounds):
+    if isinstance(ours.evidence, Rounds) or ours.interval:
         from dnmetis_orch.judge import speed
 
-        if not baseline.in_turns:
+        if ours.interval or not baseline.in_turns:
             interval = speed.interval_against_pinned(ours, theirs)
-        elif isinstance(theirs.evidence, Rounds):
+        elif isinstance(ours.evidence, Rounds) and isinstance(theirs.evidence, Rounds):
             interval = speed.interval_in_turns(ours.evidence, theirs.evidence)
             interval = interval and speed.allowing_for_resolution(interval, ours, theirs)
     value = _like_for_like(ours, baseline)
@@ -98,7 +103,7 @@ def _judge_timed_change(
     from dnmetis_orch.judge.speed import too_little_of_the_tail
 
     theirs = _counterpart(ours, baseline)
-    assert theirs and isinstance(ours.evidence, Rounds)
+    assert theirs
     message, worse_by = by_value.message.removesuffix(", improved"), by_value.worse_by
     advice = SAMPLE_ON if baseline.in_turns else f"{SAMPLE_ON}, or pin a baseline with more runs"
 
@@ -113,7 +118,7 @@ def _judge_timed_change(
     least, most = sorted((sign * (low - 1), sign * (high - 1)))
     if least > rule.limit:
         return Ruling("failed", message, worse_by=worse_by)
-    if shortage := too_little_of_the_tail(ours.evidence):
+    if isinstance(ours.evidence, Rounds) and (shortage := too_little_of_the_tail(ours.evidence)):
         return shortage._replace(message=f"{message}, but {shortage.message}", worse_by=worse_by)
     has_only_a_value = not baseline.in_turns and theirs.interval is None
     if most > rule.limit and not (has_only_a_value and by_value.status == "passed"):
@@ -143,7 +148,7 @@ def _judge_regression(rule: Rule, ours: Measurement, baseline: Baseline) -> Ruli
         ruling = Ruling(
             "passed", f"{message}, improved" if worse < 0 else message, worse < 0, worse_by
         )
-    if isinstance(ours.evidence, Rounds):
+    if isinstance(ours.evidence, Rounds) or (ours.interval and ours.interval[1]):
         return _judge_timed_change(rule, ours, baseline, comparison, ruling)
     return ruling
 
@@ -168,10 +173,10 @@ def _judge_rule(rule: Rule, ours: Measurement | None, baseline: Baseline) -> Rul
     return ruling
 
 
-def _unproven_outputs(checks: list[tuple[Rule, Measurement]], baseline: Baseline) -> list[str]:
+def _unproven_outputs(checks: list[tuple[Rule, Measurement, Baseline]]) -> list[str]:
     """Those that could be all zeros, and pass every one of these checks."""
     survives: dict[str, bool] = {}
-    for rule, ours in checks:
+    for rule, ours, baseline in checks:
         for output, value in ours.if_zeros:
             dead = ours._replace(value=value, by_first_method=None)
             passes = _judge_rule(rule, dead, baseline).status != "failed"
@@ -187,7 +192,7 @@ def is_settled(rules: Iterable[Rule], measurements: Iterable[Measurement], live:
     for rule in rules:
         if (ours := by_name.get(rule.metric)) is None:
             continue
-        if rule.kind == "max_regression" and not live.in_turns:
+        if rule.kind == "max_regression" and (rule.against or not live.in_turns):
             if not is_precise(rule, ours):
                 return False
         elif _judge_rule(rule, ours, live).needs_more_runs:
@@ -200,13 +205,24 @@ def judge(
     measurements: Iterable[Measurement],
     baseline: Baseline,
     on_speed: Ruling | None = None,
+    siblings: Mapping[str, Baseline] = MappingProxyType({}),
 ) -> list[TargetResult]:
-    """`on_speed` stands for the verdict on every speed target, in a run that cannot judge them."""
+    """`on_speed` stands for the verdict on every speed target, in a run that cannot judge them.
+
+    `siblings` holds each case that a rule is against, unless that is the case being judged.
+    """
     by_name, results = {measurement.name: measurement for measurement in measurements}, []
-    paired = [(rule, by_name.get(rule.metric)) for rule in rules]
-    unproven = _unproven_outputs([(rule, ours) for rule, ours in paired if ours], baseline)
-    for rule, ours in paired:
-        ruling = on_speed if on_speed and rule.figure.speed else _judge_rule(rule, ours, baseline)
+    paired = [(r, by_name.get(r.metric), siblings.get(r.against or "", baseline)) for r in rules]
+    unproven = _unproven_outputs(
+        [(r, ours, theirs) for r, ours, theirs in paired if ours and r.against in (None, *siblings)]
+    )
+    for rule, ours, theirs in paired:
+        if rule.against not in (None, *siblings):
+            ruling = Ruling("skipped", "this is the case that its siblings are compared with")
+        elif on_speed and rule.figure.speed:
+            ruling = on_speed
+        else:
+            ruling = _judge_rule(rule, ours, theirs)
         blind_to = [output for output, _ in ours.if_zeros if output in unproven] if ours else []
         if ruling.status == "passed" and blind_to:
             ruling = Ruling(
@@ -224,6 +240,7 @@ def judge(
                 message=ruling.message,
                 improved=ruling.improved,
                 worse_by=ruling.worse_by,
+                against=rule.against,
             )
         )
     return results

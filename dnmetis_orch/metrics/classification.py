@@ -1,26 +1,26 @@
-"""`top1` and `top5`, and `predictions.csv`."""
+"""`top1`, `top5` and `f1`, and `predictions.csv`."""
 
-import heapq
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from statistics import fmean
 
 from dnmetis_orch.backends.choice import Backend
 from dnmetis_orch.base.csv_file import write_csv
-from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.errors import WARNING, InputError
 from dnmetis_orch.datasets.dataset import Dataset, Index
-from dnmetis_orch.measurements import WARNING, Counts, Figure, Measurement, Readings
+from dnmetis_orch.measurements import Counts, Figure, Measurement, Readings
 from dnmetis_orch.metrics.metric import Metric, RanBatch, Scorer, Scoring
 from dnmetis_orch.metrics.user import UserMetric, labels_of
+from dnmetis_orch.metrics.worst import Worst
 from dnmetis_orch.tensors.spec import Array, find_tensor
 
 _NO_PREDICTION = -1
-_MISSES_KEPT = 6
 _NEAR_ZERO = 0.05
 
 
 class Classification(Metric):
     output: str | None = None
-    """The output that `top1`, `top5` and `top1_agreement` score. Default: the first."""
+    """The one that `top1`, `top5`, `f1`, `miou` and `top1_agreement` score. Default: the first."""
     label_offset: int = 0
     """Added to every label: 1 for a model with a background class first."""
     metric: UserMetric | None = None  # with one, the labels need not be classes
@@ -30,7 +30,11 @@ class Classification(Metric):
     FIGURES = {
         "top1": Figure("higher", fraction=True, headline=True),
         "top5": Figure("higher", fraction=True),
+        "f1": Figure("higher", fraction=True),
     }
+
+    def suits(self, dataset: Dataset) -> bool:
+        return dataset.truth == "labels"
 
     def identity(self) -> object:
         return [self.label_offset, self.output]
@@ -40,6 +44,8 @@ class Classification(Metric):
     ) -> str | None:
         if name is None:
             return "needs labelled data; give the model a dataset"
+        if not self.suits(dataset):
+            return f"needs labels, but the dataset {name} has {dataset.truth}"
         return None if dataset.may_be_annotated else f"needs labels; add them to the dataset {name}"
 
     def check(self, index: Index, targets: Collection[str], model: str, dataset: str) -> None:
@@ -49,7 +55,7 @@ class Classification(Metric):
             raise InputError(index.misread)
         if not labels_of(index, 0):
             raise InputError(
-                f"{model} has a top1 or top5 target, but the dataset {dataset} has no labels; "
+                f"{model} has a top1, top5 or f1 target, but the dataset {dataset} has no labels; "
                 "add val_map.txt, labels or class folders"
             )
 
@@ -75,6 +81,13 @@ def rank_of(label: int, scores: Array) -> int:
     return int((scores[:label] >= own).sum() + (scores[label:] > own).sum())
 
 
+def macro_f1(labels: Sequence[int], predictions: Sequence[int]) -> float:
+    """Over the classes that are among either, as in scikit-learn."""
+    right = Counter(a for a, b in zip(labels, predictions, strict=True) if a == b)
+    either = Counter(labels) + Counter(each for each in predictions if each != _NO_PREDICTION)
+    return fmean(2 * right[each] / count for each, count in either.items())
+
+
 class _TopClasses(Scorer):
     def __init__(self, keys: Classification, scoring: Scoring) -> None:
         self._scoring, self._offset = scoring, keys.label_offset
@@ -84,10 +97,10 @@ class _TopClasses(Scorer):
         self._is_targeted = not keys.FIGURES.keys().isdisjoint(scoring.targets)
         self._labels_are_classes = self._is_targeted or keys.metric is None
         self._classifies = not scoring.index.generated
-        self._hits = dict.fromkeys(keys.FIGURES, 0)
+        self._hits = {"top1": 0, "top5": 0}
         self._predictions: list[int] = []
         self._told_classes_apart = False
-        self._misses: list[tuple[int, str, str]] = []  # a heap of the worst: rank, sample, why
+        self._misses: Worst[str] = Worst()
 
     def update_batch(self, batch: RanBatch) -> None:
         output, rows = batch.outputs[self._scored], batch.rows
@@ -128,19 +141,13 @@ class _TopClasses(Scorer):
         if prediction != label:
             unranked = is_class_index or prediction == _NO_PREDICTION
             rank = max(classes, 5) if unranked else rank_of(label, scores)
-            self._note_miss(rank, sample, label, prediction)
+            got = "a NaN" if prediction == _NO_PREDICTION else prediction
+            self._misses.offer(rank, sample, f"label {label}, predicted {got}")
         self._hits["top1"] += prediction == label
         if is_class_index:
             self._hits.pop("top5", None)
         else:
             self._hits["top5"] += rank < 5
-
-    def _note_miss(self, rank: int, sample: str, label: int, prediction: int) -> None:
-        misses = self._misses
-        if len(misses) < _MISSES_KEPT or rank > misses[0][0]:
-            got = "a NaN" if prediction == _NO_PREDICTION else prediction
-            keep = heapq.heappush if len(misses) < _MISSES_KEPT else heapq.heapreplace
-            keep(misses, (rank, sample, f"label {label}, predicted {got}"))
 
     def _write_predictions(self) -> None:
         names = self._scoring.index.names
@@ -189,12 +196,13 @@ class _TopClasses(Scorer):
             None if self._told_classes_apart else "every class got the same score, in every sample"
         )
         doubts = filter(None, [*self._doubts(), hint]) if self._labels_are_classes else ()
+        counted = (
+            Measurement(name, hits / total, Counts(hits, total), defect=defect)
+            for name, hits in self._hits.items()
+        )
         return Readings(
-            tuple(
-                Measurement(n, hits / total, Counts(hits, total), defect=defect)
-                for n, hits in self._hits.items()
-            ),
+            (*counted, Measurement("f1", macro_f1(self._labels, self._predictions), defect=defect)),
             tuple(WARNING + doubt for doubt in doubts),
-            missed=tuple((sample, why) for _, sample, why in sorted(self._misses, reverse=True)),
+            missed=self._misses.first_to_last(),
             predictions=tuple(self._predictions),
         )

@@ -25,6 +25,7 @@ class Scoring:
 
     inputs: list[TensorSpec]
     outputs: list[TensorSpec]
+    dataset: Dataset
     index: Index
     targets: Collection[str]
     folder: Path  # the case's, in the report

@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 
 from dnmetis_orch import _core
-from dnmetis_orch.measurements import WARNING, Readings
+from dnmetis_orch.base.errors import WARNING
+from dnmetis_orch.measurements import Readings
 from dnmetis_orch.metrics.metric import RanBatch, Scorer
 from dnmetis_orch.tensors.compare import compare, values_per_element
 from dnmetis_orch.tensors.spec import TensorSpec, is_float

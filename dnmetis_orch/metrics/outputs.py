@@ -1,8 +1,9 @@
 """Output files under ais_bench's names: `<stem>_<output index>.<format>`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from dnmetis_orch.datasets.dataset import Index
 from dnmetis_orch.metrics.metric import RanBatch, Scorer
 from dnmetis_orch.tensors.arrays import read_npy, with_named_type, write_npy
 from dnmetis_orch.tensors.spec import Array, TensorSpec, is_float
+
+if TYPE_CHECKING:
+    from dnmetis_orch.datasets.geometry import Geometry
 
 
 def output_path(folder: Path, stem: str, position: int, extension: str) -> Path:
@@ -67,6 +71,13 @@ class Saver(Scorer):
             _save_sample(self.folder, stem, outputs, self._extension)
 
 
+_GeometryOf = Callable[[str], "Geometry | None"]
+
+
+def _no_geometry(name: str) -> None:
+    return None
+
+
 @dataclass(frozen=True)
 class SampleOutputs:
     """One sample's results. Each output keeps a batch axis of 1."""
@@ -74,6 +85,14 @@ class SampleOutputs:
     name: str
     label: int | None
     outputs: list[Array]
+    annotation: Any = None
+    """Its COCO objects, its mask's path, its transcript, or its label as the dataset gives it."""
+    _geometry_of: _GeometryOf = field(default=_no_geometry, repr=False, compare=False)
+
+    @property
+    def geometry(self) -> "Geometry | None":
+        """Where an image lies in the model's input."""
+        return self._geometry_of(self.name)
 
 
 @dataclass(frozen=True)
@@ -88,6 +107,8 @@ class Outputs:
     _labels: Sequence[int] | None
     _npy_folder: Path
     _specs: list[TensorSpec]
+    _annotations: Sequence[Any] | None = None
+    _geometry_of: _GeometryOf = _no_geometry
 
     def __len__(self) -> int:
         return len(self._names)
@@ -98,4 +119,7 @@ class Outputs:
                 with_named_type(read_npy(output_path(self._npy_folder, stem, i, "npy")), spec.dtype)
                 for i, spec in enumerate(self._specs)
             ]
-            yield SampleOutputs(name, self._labels[position] if self._labels else None, outputs)
+            label, annotation = (
+                each[position] if each else None for each in (self._labels, self._annotations)
+            )
+            yield SampleOutputs(name, label, outputs, annotation, self._geometry_of)

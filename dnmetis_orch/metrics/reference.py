@@ -32,6 +32,9 @@ class Reference(Section):
     """The same model under the live baseline's packages. `reference: baseline` is short for it."""
     layers: Annotated[Literal["on_failure", "always", "never"], ANY_CASE] = "on_failure"
     """When to run the worst sample again, and compare each node with the reference."""
+    pool: Annotated[Literal["mean", "first", "none"], ANY_CASE] = "mean"
+    """For text: how an output with a row for each token is pooled, over the tokens that are not
+    padding, before it is compared. `none` compares each of them."""
     atol: Tolerance | None = None
     """Default: 0.001, or 1% of the largest magnitude in the sample's reference if that is less."""
     rtol: Tolerance = 1e-3
@@ -94,7 +97,8 @@ class ReferenceAgreement(Metric):
         ]
 
     def added_identity(self) -> object:
-        return [self.output, self.reference and self.reference.atol]
+        assert self.reference is not None
+        return [self.output, self.reference.atol, *{self.reference.pool} - {"mean"}]
 
     def files(self) -> list[Path]:
         return [self.reference.model] if self.reference and self.reference.model else []

@@ -7,18 +7,18 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from dnmetis_orch.base.digests import hash_path
-from dnmetis_orch.base.errors import InputError, RunError
+from dnmetis_orch.base.errors import WARNING, InputError, RunError
 from dnmetis_orch.cann.atc_inputs import external_data
-from dnmetis_orch.datasets.dataset import Dataset
+from dnmetis_orch.datasets.dataset import Dataset, Sample
 from dnmetis_orch.datasets.generated import GeneratedInput, SignedInputs
-from dnmetis_orch.measurements import WARNING, Measurement, Readings, WorstBatch, split_scope
+from dnmetis_orch.measurements import Measurement, Readings, WorstBatch, split_scope
 from dnmetis_orch.metrics.metric import RanBatch, Scorer
 from dnmetis_orch.metrics.outputs import output_path, read_golden
 from dnmetis_orch.metrics.reference import Reference, ReferenceAgreement
 from dnmetis_orch.tensors.agreement import Agreement, OutputAgreement
 from dnmetis_orch.tensors.aipp import StaticAipp
 from dnmetis_orch.tensors.ort import OrtModel
-from dnmetis_orch.tensors.spec import Array, TensorSpec, find_tensor, match_tensor
+from dnmetis_orch.tensors.spec import Array, TensorSpec, find_tensor, is_float, match_tensor
 
 
 def _order(wanted: list[TensorSpec], among: list[TensorSpec]) -> list[int]:
@@ -47,6 +47,13 @@ def reference_inputs(
 
 def _badness(output: OutputAgreement) -> float:
     return math.inf if output.broken else output.needed_atol
+
+
+def _pool(tokens: Array, how: str) -> Array:
+    if how == "none" or not is_float(tokens.dtype):
+        return tokens
+    pooled: Array = tokens[:, 0] if how == "first" else tokens.astype(float).mean(axis=1)
+    return pooled
 
 
 def _lacks_signs(dataset: Dataset) -> bool:
@@ -142,6 +149,23 @@ class ReferenceScorer(Scorer):
             return [self._infer(sample.inputs) for sample in batch.samples]
         return batch.split(self._infer(batch.inputs))
 
+    def _pooled(
+        self, sample: Sample, ours: list[Array], theirs: list[Array]
+    ) -> tuple[list[Array], list[Array]]:
+        """What a model makes of padding means nothing, and differs from kernel to kernel."""
+        if not sample.meta or "tokens" not in sample.meta:
+            return ours, theirs
+        ours, theirs, how = list(ours), list(theirs), self._reference.pool
+        for position, output in enumerate(self.agreement.outputs):
+            if ours[position].ndim != 3 or ours[position].shape[1] != sample.meta["length"]:
+                continue
+            for side in (side for side in (ours, theirs) if side[position].ndim == 3):
+                side[position] = _pool(side[position][:, sample.meta["tokens"]], how)
+            if how != "none" and is_float(ours[position].dtype):
+                note = f'"{output.name}" was compared after {how} pooling; see reference.pool'
+                self._notes[note] = None
+        return ours, theirs
+
     def update_batch(self, batch: RanBatch) -> None:
         actual, is_signed = batch.split(batch.outputs), self._before_signed is not None
         try:
@@ -154,7 +178,7 @@ class ReferenceScorer(Scorer):
             return
         for sample, ours, theirs in zip(batch.samples, actual, expected, strict=True):
             before = list(map(_badness, self.agreement.outputs))
-            self.agreement.add(sample.id, ours, theirs, lenient=is_signed)
+            self.agreement.add(sample.id, *self._pooled(sample, ours, theirs), lenient=is_signed)
             for position, output in enumerate(self.agreement.outputs):
                 is_worst = position not in self._worst or _badness(output) > before[position]
                 if is_worst and self._reference.layers != "never":
@@ -162,9 +186,8 @@ class ReferenceScorer(Scorer):
         for row in range(len(batch.samples), batch.rows):  # padding, which repeats the first sample
             ours = [output[row : row + 1] for output in batch.outputs]
             if any(a.tobytes() != b.tobytes() for a, b in zip(ours, actual[0], strict=True)):
-                self.agreement.add(
-                    f"{batch.samples[0].id}, repeated in row {row}", ours, expected[0]
-                )
+                pair = self._pooled(first := batch.samples[0], ours, expected[0])
+                self.agreement.add(f"{first.id}, repeated in row {row}", *pair)
 
     def more_data(self, dataset: Dataset) -> Dataset | None:
         if self._reference.outputs or not _lacks_signs(dataset):

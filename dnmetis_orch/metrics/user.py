@@ -1,7 +1,7 @@
 """The user's own metric: a function over every sample's saved outputs."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -77,14 +77,27 @@ class _Collector(Scorer):
         first, npy = self._savers[0].folder, self._savers[-1].folder
         names = [spec.name for spec in scoring.outputs]
         self._outputs = Outputs(
-            first, names, index.names, index.stems, labels, npy, scoring.outputs
+            first,
+            names,
+            index.names,
+            index.stems,
+            labels,
+            npy,
+            scoring.outputs,
+            index.annotations,
+            scoring.dataset.geometry,
         )
         self._metric = metric
-        self._folder = scoring.folder
+        self._scoring = scoring
 
     def update_batch(self, batch: RanBatch) -> None:
         for saver in self._savers:
             saver.update_batch(batch)
+
+    def _not_its_own(self) -> Iterator[Path]:
+        """Its outputs, and the images whose headers give the geometry, are accounted for."""
+        yield self._scoring.folder
+        yield from filter(None, map(self._scoring.dataset.picture, self._scoring.index.names))
 
     def result(self) -> Readings:
         metric = self._metric
@@ -97,8 +110,10 @@ class _Collector(Scorer):
                     f'{metric.call} returned no number for "{name}": {returned!r:.200}'
                 )
         return Readings(
-            tuple(Measurement(name, float(returned[name])) for name in metric.returns),
-            files_read={OwnMetric.source: self._hook.files_read([self._folder])},
+            tuple(
+                Measurement(name, float(returned[name]), by_user=True) for name in metric.returns
+            ),
+            files_read={OwnMetric.source: self._hook.files_read(self._not_its_own())},
         )
 
     def close(self) -> None:

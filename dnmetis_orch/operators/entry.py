@@ -23,6 +23,7 @@ from dnmetis_orch.base.fields import (
     Options,
     Seconds,
     Section,
+    Tags,
     Tolerance,
     one_or_more,
     switchable,
@@ -146,6 +147,8 @@ class OperatorOutput(Section):
 def _speed_targets(targets: dict[str, Target]) -> dict[str, Target]:
     for name in targets.keys() - (known := FIGURES.keys() - {FAILED_TRIALS}):
         raise ValueError(f"an operator has no {name}; {suggestion(name, known)}")
+    if any(target.against for target in targets.values()):
+        raise ValueError("against is for models; an operator compares with the baseline")
     return targets
 
 
@@ -185,6 +188,8 @@ class OperatorEntry(Section):
     """The OpType. A package in `opps` must provide it."""
     name: Name
     """Default: `op`."""
+    tags: Tags = []
+    """For `--tag`."""
     golden: CallableName | None = None
     """Takes the inputs in order and the attributes by keyword, and returns the right outputs. Only
     msopst's cases can bring their own."""

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from dnmetis_orch import _core
-from dnmetis_orch.base.errors import RunError
-from dnmetis_orch.measurements import ROUNDS, WARNING, Measurement, Readings, Rounds
+from dnmetis_orch.base.errors import WARNING, RunError
+from dnmetis_orch.measurements import ROUNDS, Measurement, Readings, Rounds
 from dnmetis_orch.operators.arena import POISONS
 from dnmetis_orch.operators.bench import KernelFault, OperatorBench
 from dnmetis_orch.operators.entry import KernelTiming

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from dnmetis_orch.backends.choice import Backend
 from dnmetis_orch.base.digests import hash_path
-from dnmetis_orch.base.errors import some
+from dnmetis_orch.base.errors import WARNING, some
 from dnmetis_orch.datasets.dataset import Dataset
-from dnmetis_orch.measurements import WARNING, Figure, Measurement, Readings
+from dnmetis_orch.measurements import Figure, Measurement, Readings
 from dnmetis_orch.metrics.metric import Scoring
 from dnmetis_orch.probes.performance import Performance, Timed
 from dnmetis_orch.probes.probe import IsSettled, Probe, Workers
@@ -66,6 +66,7 @@ class Accuracy(Probe, Timed):
         scoring = Scoring(
             bench.inputs,
             bench.outputs,
+            job.dataset,
             job.index,
             job.targets,
             job.folder,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from dnmetis_orch import _core
 from dnmetis_orch.backends.buffers import Buffers
 from dnmetis_orch.backends.loading import specs_of
-from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.errors import InputError, RunError
 from dnmetis_orch.datasets.dataset import Intake, Sample
 from dnmetis_orch.probes.job import Batching, Job
 from dnmetis_orch.tensors.spec import ANY_RANK, Array, Shape, TensorSpec, find_tensor
@@ -38,6 +38,15 @@ def _with_first_dim(spec: TensorSpec, size: int) -> TensorSpec:
     return replace(spec, shape=(size, *spec.shape[1:]))
 
 
+def _gears(session: _core.Session, inputs: int) -> dict[int, list[Shape]]:
+    told = {position: session.fact(f"gears:{position}") for position in range(inputs)}
+    return {
+        position: [tuple(map(int, gear.split(","))) for gear in text.split(";")]
+        for position, text in told.items()
+        if text
+    }
+
+
 class Batcher:
     """`batch` is the model's batch size, and `rows` the dataset's samples in one request."""
 
@@ -64,18 +73,28 @@ class Batcher:
             )
         if self.rows > 1:
             specs = [spec if spec.shape == ANY_RANK else _with_first_dim(spec, 1) for spec in specs]
-        intake = Intake(specs, session.fact("image_format:0"), self.rows, job.is_timed)
+        gears = _gears(session, len(specs))
+        intake = Intake(specs, session.fact("image_format:0"), self.rows, job.is_timed, gears)
+        self._names = [spec.name for spec in specs]
         self.feed = job.dataset.feed(index, intake)
 
-    def _allocate(self, shapes: list[Shape]) -> tuple[Buffers, list[list[Array]]]:
+    def _buffers(self, sample: str, shapes: list[Shape]) -> Buffers:
+        try:
+            return Buffers(self._session, shapes)
+        except RunError as error:
+            pairs = zip(self._names, shapes, strict=False)
+            needs = ", ".join(f"{name} {list(shape)}" for name, shape in pairs)
+            raise RunError(f"the sample {sample} needs {needs}: {error}") from None
+
+    def _allocate(self, sample: str, shapes: list[Shape]) -> tuple[Buffers, list[list[Array]]]:
         if self._batch_is_open and shapes[0]:
             self.batch, self._batch_is_open = shapes[0][0], False
         if self.rows == 1:
-            buffers = Buffers(self._session, shapes)
+            buffers = self._buffers(sample, shapes)
             return buffers, [buffers.inputs]
         if any(shape[:1] != (1,) for shape in shapes):
             raise InputError("the model's rank is open, so each sample needs a first axis of 1")
-        buffers = Buffers(self._session, [(self.rows, *shape[1:]) for shape in shapes])
+        buffers = self._buffers(sample, [(self.rows, *shape[1:]) for shape in shapes])
         return buffers, [[a[row : row + 1] for a in buffers.inputs] for row in range(self.rows)]
 
     def _padded(self, buffers: Buffers, samples: list[Sample]) -> tuple[Buffers, list[Sample]]:
@@ -92,7 +111,7 @@ class Batcher:
                 if (shapes := feed.shapes(sample)) != current or buffers is None:
                     if buffers and filled:
                         yield self._padded(buffers, filled)
-                    buffers, rows = self._allocate(shapes)
+                    buffers, rows = self._allocate(sample.id, shapes)
                     current, filled = shapes, []
                 feed.write(sample, row := rows[len(filled)])
                 filled.append(Sample(sample.id, row, sample.annotation, sample.meta))

@@ -10,10 +10,9 @@ import numpy as np
 from dnmetis_orch import _core
 from dnmetis_orch.backends.buffers import POISON, Buffers
 from dnmetis_orch.backends.loading import LoadedBackend, specs_of
-from dnmetis_orch.base.errors import RunError
+from dnmetis_orch.base.errors import WARNING, RunError
 from dnmetis_orch.base.worker_main import Channel
 from dnmetis_orch.cann.acl_calls import AclCalls
-from dnmetis_orch.measurements import WARNING
 from dnmetis_orch.metrics.metric import RanBatch
 from dnmetis_orch.probes.batches import Batcher
 from dnmetis_orch.probes.job import Description, Job
@@ -39,6 +38,7 @@ class Bench:
         self.sessions: list[_core.Session] = []
         self.lanes: list[Lane] = []  # one for each session
         self.pool = Pool(Budget(0, 0))
+        self.backlog_ns = 0  # how far behind the last round under load ended
         self.notes: dict[str, None] = {}
         # The dataset settles these.
         self.batch, self.batch_follows_data, self.first_execute_ns = 1, False, 0
@@ -128,6 +128,7 @@ class Bench:
                 yield batch
         self.batch, self.batch_follows_data = batcher.batch, batcher.follows_data
         self.files_read = batcher.feed.files_read()
+        self.notes |= dict.fromkeys(batcher.feed.closing_notes())
         rows, share = batcher.rows, sum(filled) / len(filled) / batcher.rows
         if max(filled) < rows:
             note = f"{WARNING}no batch held over {max(filled)} samples in its {rows} rows"

@@ -26,6 +26,10 @@ class Lane:
             buffers.request.poison_host(POISON)
         self._requests = [buffers.request for buffers in self._buffers]
 
+    @property
+    def size(self) -> int:
+        return len(self._requests)
+
     def prime(self) -> None:
         """Runs each shape once, since a session's first call on one can take seconds."""
         firsts = {kept.shapes: position for position, kept in enumerate(self._kept)}

@@ -3,16 +3,31 @@
 import os
 import re
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from dnmetis_orch.base.fields import Seconds, Section, switchable
+from dnmetis_orch.base.fields import Seconds, Section, shorthand, switchable
 
 if TYPE_CHECKING:
     from dnmetis_orch.probes.pool import Budget
 
 _USUAL_POOL_BYTES, _MOST_POOL_BYTES = 256 << 20, 4 << 30
+
+
+class Load(Section):
+    rate: Annotated[float, Field(ge=0.01, le=1e7)] | None = None
+    """Requests per second, for the `loaded_*` figures. `load: 200` is short for it."""
+    latency_p99_ms: Annotated[float, Field(gt=0, le=1e6)] | None = None
+    """A bound on latency from arrival, under which to search for `max_rate`."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Of the arrivals."""
+
+    @model_validator(mode="after")
+    def _measures_something(self) -> Self:
+        if self.rate is None and self.latency_p99_ms is None:
+            raise ValueError("give rate, latency_p99_ms or both")
+        return self
 
 
 class Performance(Section):
@@ -29,7 +44,9 @@ class Performance(Section):
     """Memory for the batches that are timed, in MiB. Timing takes twice as much. Default: 256, or
     as much as a percentile target needs, up to 4,096 or an eighth of the host's memory."""
     streams: Annotated[int, Field(ge=1, le=32)] = 1
-    """Copies of the model that run at once in the `throughput` phase."""
+    """Copies of the model that run at once, for `throughput` and under `load`."""
+    load: Annotated[Load, shorthand("rate", float | Load)] | None = None
+    """Requests that arrive at random, whether or not the last has been served."""
     check_outputs: bool = True
     """Turn off only for a model whose outputs are meant to differ from run to run."""
 
@@ -39,7 +56,7 @@ class Performance(Section):
 
         if self.pool_mb:
             return Budget(self.pool_mb * 2**20, self.pool_mb * 2**20)
-        named = (re.match(r"(?:execute|latency)_p(\d\d)_ms", name) for name in targets)
+        named = (re.match(r"(?:execute|latency|loaded)_p(\d\d)_ms", name) for name in targets)
         needed = max((least_trials(1 - int(n[1]) / 100) for n in named if n), default=0)
         host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         most = max(_USUAL_POOL_BYTES, min(_MOST_POOL_BYTES, host // 8))

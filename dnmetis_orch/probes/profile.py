@@ -5,8 +5,9 @@ from functools import partial
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.errors import WARNING
 from dnmetis_orch.datasets.dataset import Dataset
-from dnmetis_orch.measurements import ROUNDS, WARNING, Figure, Measurement, Readings, Rounds
+from dnmetis_orch.measurements import ROUNDS, Figure, Measurement, Readings, Rounds
 from dnmetis_orch.probes.performance import Performance, Timed
 from dnmetis_orch.probes.probe import IsSettled, Probe, Workers
 

@@ -9,12 +9,11 @@ import time
 from collections.abc import Iterator
 from typing import Any, Protocol, TypeVar
 
-from dnmetis_orch.judge.statistics import least_trials, unseen_burst
 from dnmetis_orch.measurements import ROUNDS
 from dnmetis_orch.probes.probe import Workers
 
 _MOST_RUNS = 4_000_000
-_USUAL_SECONDS, _MOST_SECONDS = 30, 150
+USUAL_SECONDS, MOST_SECONDS = 30, 150
 
 
 Round = TypeVar("Round")
@@ -35,7 +34,9 @@ class Sampled(Protocol[Round]):
     def runs_in(self, timed: Round, /) -> int: ...
 
 
-def _runs_for_a_p99(run_seconds: float) -> int:
+def runs_for_a_p99(run_seconds: float) -> int:
+    from dnmetis_orch.judge.statistics import least_trials, unseen_burst
+
     return math.ceil(least_trials(0.01) * unseen_burst(900 * run_seconds))  # a run is most of it
 
 
@@ -52,7 +53,7 @@ class _Clock:
     def left(self, runs: int) -> float:
         allowed, each = self._given, self.elapsed / runs
         if allowed is None:
-            allowed = min(max(_USUAL_SECONDS, 1.25 * each * _runs_for_a_p99(each)), _MOST_SECONDS)
+            allowed = min(max(USUAL_SECONDS, 1.25 * each * runs_for_a_p99(each)), MOST_SECONDS)
         return min(allowed, self._most) - self.elapsed
 
 
@@ -72,7 +73,7 @@ def alone(phase: Sampled[Round], workers: Workers) -> Iterator[list[list[Round]]
         yield [rounds]
         # Doubling keeps the looks few, and each look is a chance of a wrong verdict.
         pace = clock.elapsed / runs
-        short = _runs_for_a_p99(pace) - runs
+        short = runs_for_a_p99(pace) - runs
         count = short if runs / 20 < short < runs else runs
         count, seconds = min(count, int(clock.left(runs) / pace), _MOST_RUNS - runs), 0
 

@@ -4,16 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.errors import WARNING
 from dnmetis_orch.datasets.dataset import Dataset
-from dnmetis_orch.measurements import (
-    WARNING,
-    Draw,
-    Figure,
-    Measurement,
-    Readings,
-    Rounds,
-    split_scope,
-)
+from dnmetis_orch.measurements import Draw, Figure, Measurement, Readings, Rounds, split_scope
 from dnmetis_orch.metrics.reference import Reference, ReferenceChoice
 from dnmetis_orch.probes.performance import Performance, Timed
 from dnmetis_orch.probes.probe import IsSettled, Probe, Workers
@@ -26,13 +19,13 @@ if TYPE_CHECKING:
 
 MOST_SAMPLES = 1_000_000  # for one round, unless more iterations are asked for
 _ENOUGH_BATCHES = 400  # to hold some of the slowest 1%
-_QUANTILES = {"mean": None, "p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99}
+QUANTILES = {"mean": None, "p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99}
 
 
 def statistic_figures(phase: str, headline: str) -> dict[str, Figure]:
     return {
         f"{phase}_{s}_ms": Figure("lower", speed=True, headline=s == headline, scoped_by="shape")
-        for s in _QUANTILES
+        for s in QUANTILES
     }
 
 
@@ -55,7 +48,7 @@ def statistics(phase: str, milliseconds: list[Array], mix: "Mix") -> dict[str, R
     return {
         f"{phase}_{statistic}_ms{suffix}": Rounds(rounds, quantile, draw=draw)
         for suffix, rounds, draw in _by_shape(milliseconds, mix)
-        for statistic, quantile in _QUANTILES.items()
+        for statistic, quantile in QUANTILES.items()
     }
 
 
@@ -84,6 +77,10 @@ class Phase(Probe, Timed):
 
     def runs_in(self, nanoseconds: Array) -> int:
         return len(nanoseconds)
+
+    def is_hopeless(self, rounds: list[Array]) -> bool:
+        """Whether its targets fail, however long it goes on."""
+        return False
 
     @property
     def least_in_round(self) -> int:
@@ -140,8 +137,10 @@ class Phase(Probe, Timed):
         for sides in (sampling.in_turns if len(workers) > 1 else sampling.alone)(self, workers):
             so_far = map(self.measurements, sides, judged)
             timed = min(sum(map(self.runs_in, sides[0])), mixes[0].pooled)
-            if not is_settled or (
-                timed == mixes[0].pooled and is_settled([*map(Readings, so_far)])
+            if (
+                not is_settled
+                or self.is_hopeless(sides[0])
+                or (timed == mixes[0].pooled and is_settled([*map(Readings, so_far)]))
             ):
                 break
         if is_settled and timed < min(mixes[0].in_dataset, _ENOUGH_BATCHES):
@@ -151,9 +150,9 @@ class Phase(Probe, Timed):
                 f"batches, and may have missed slow ones; raise performance.{setting}"
             )
             notes = ((*notes[0], partial), *notes[1:])
-        return list(map(self._readings, sides, mixes, notes))
+        return list(map(self.readings, sides, mixes, notes))
 
-    def _readings(self, rounds: list[Array], mix: "Mix", notes: tuple[str, ...]) -> Readings:
+    def readings(self, rounds: list[Array], mix: "Mix", notes: tuple[str, ...]) -> Readings:
         import numpy as np
 
         from dnmetis_orch.judge.statistics import drift

@@ -3,20 +3,21 @@
 import base64
 import io
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pygal
-from PIL import Image
+from PIL import Image, ImageOps
 from pygal.style import Style
 
 from dnmetis_orch.probes.throughput import Throughput
 from dnmetis_orch.report.views import number
-from dnmetis_orch.results import CaseResult, Report
+from dnmetis_orch.results import CaseResult, Report, WorstSample
 from dnmetis_orch.tensors.spec import Array
 
-_BINS, _POINTS, _THUMBNAIL = 40, 120, 96
+_BINS, _POINTS, _THUMBNAIL, _WITH_BOXES = 40, 120, 96, 400
 _STYLE = Style(
     font_family="sans-serif",
     title_font_size=12,
@@ -27,7 +28,7 @@ _STYLE = Style(
 Series = dict[str, list[tuple[float, float]]]
 
 
-def _lines(series: Series, x_title: str, y_title: str, **options: Any) -> str:
+def _lines(series: Mapping[str, Sequence[Any]], x_title: str, y_title: str, **options: Any) -> str:
     # No script and no styles of its own: the page is offline, and sets the colours for both themes.
     plain = {
         "js": [],
@@ -106,6 +107,28 @@ class Charts:
         titles = "node, in running order", "log10 of the relative error"
         return [_lines(series, *titles, show_dots=len(case.layers) < 60)] if case.layers else []
 
+    @staticmethod
+    def loads(case: CaseResult) -> list[str]:
+        """Without the rates at which the queue only grew, whose latency has no bound."""
+        points = sorted((p for p in case.loads if p.utilization < 1), key=lambda point: point.rate)
+        series = {
+            "p99": [(point.rate, point.p99_ms) for point in points],
+            "p50": [(point.rate, point.p50_ms) for point in points],
+        }
+        titles = "requests per second", "latency from arrival, ms"
+        return [_lines(series, *titles, show_dots=True, include_x_axis=True)] if points[1:] else []
+
+    @staticmethod
+    def trade_off(cases: list[CaseResult], accuracy: str, speed: str) -> str:
+        pairs = ((case.metrics.get(speed), case.metrics.get(accuracy)) for case in cases)
+        points = [
+            {"value": pair, "label": str(row)}
+            for row, pair in enumerate(pairs, 1)
+            if None not in pair
+        ]
+        shown = {"show_dots": True, "dots_size": 4, "stroke": False, "print_labels": True}
+        return _lines({"cases": points}, "speed", "accuracy", margin=20, **shown)
+
     def by_batch(self) -> dict[str, str]:
         """A chart for each model that ran at several batch sizes."""
         groups: dict[str, Series] = defaultdict(lambda: defaultdict(list))
@@ -131,12 +154,14 @@ class Charts:
         }
 
     @staticmethod
-    def thumbnail(path: str) -> str | None:
+    def thumbnail(sample: WorstSample) -> str | None:
         """As a data URL. None where this host cannot read it, as a Ray driver may not."""
         buffer = io.BytesIO()
         try:
-            with Image.open(path) as image:
-                image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+            with Image.open(str(sample.image)) as image:
+                image.thumbnail((_WITH_BOXES,) * 2 if sample.boxes else (_THUMBNAIL,) * 2)
+                if sample.upright:
+                    ImageOps.exif_transpose(image, in_place=True)
                 image.convert("RGB").save(buffer, "JPEG", quality=90)
         except (OSError, ValueError, Image.DecompressionBombError):
             return None

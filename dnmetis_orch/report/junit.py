@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from dnmetis_orch.measurements import WARNING
+from dnmetis_orch.base.errors import WARNING
 from dnmetis_orch.report import views
 from dnmetis_orch.results import CaseResult, Report
 

@@ -22,7 +22,7 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 
 
 def _allowing_variables(node: Any) -> Any:
-    """An editor sees the file before `${var}` is filled in, so any scalar may be one."""
+    """An editor sees the file before `${var}` is filled in, so any value may be one."""
     if isinstance(node, list):
         return [_allowing_variables(item) for item in node]
     if not isinstance(node, dict):
@@ -32,7 +32,7 @@ def _allowing_variables(node: Any) -> Any:
         for key, value in node.items()
     }
     if (
-        node.get("type") not in ("integer", "number", "boolean")
+        node.get("type") not in ("integer", "number", "boolean", "array")
         and not {"enum", "pattern"} & node.keys()
     ):
         return node
@@ -67,7 +67,10 @@ def _model_schema() -> dict[str, Any]:
 
 
 def scenario_schema() -> dict[str, Any]:
-    return {**_allowing_variables(_model_schema()), "patternProperties": {"^x-": {}}}
+    schema = _model_schema()
+    schema["$defs"]["Model"].pop("required")  # defaults may give any key
+    schema["properties"]["defaults"] |= {"$ref": "#/$defs/Model"}
+    return {**_allowing_variables(schema), "patternProperties": {"^x-": {}}}
 
 
 def schemas() -> dict[str, str]:

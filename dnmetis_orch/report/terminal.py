@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dnmetis_orch.base.console import printable, say
-from dnmetis_orch.base.errors import some
-from dnmetis_orch.measurements import WARNING
+from dnmetis_orch.base.errors import WARNING, some
 from dnmetis_orch.report import views
 from dnmetis_orch.results import WORST_FIRST, Change, Deployment, Plan, Report
 
@@ -65,11 +64,13 @@ def _case_table(report: Report) -> "Table":
     from rich.table import Table
     from rich.text import Text
 
-    metrics = views.columns(report)
+    metrics = views.columns(report.cases)
     table = Table(box=None, pad_edge=False)
     for heading in ("case", "status", *metrics):
         table.add_column(
-            heading, justify="right" if heading in metrics else "left", overflow="fold"
+            Text(printable(heading)),
+            justify="right" if heading in metrics else "left",
+            overflow="fold",
         )
     cases = report.cases
     if len(cases) > _MOST_CASES:

@@ -10,11 +10,11 @@ from pydantic import BaseModel
 
 from dnmetis_orch.base.errors import some
 from dnmetis_orch.operators.entry import FAILED_TRIALS, FIGURES
+from dnmetis_orch.probes.throughput import Throughput
 from dnmetis_orch.results import CaseResult, Deployment, NodeTime, Operator, Report, TargetResult
 from dnmetis_orch.scenario.models import BUILT_IN_FIGURES
 
 EMULATED = "EMULATED: run on the CPU, not on an NPU"
-_HEADLINE_METRICS = [name for name, each in (FIGURES | BUILT_IN_FIGURES).items() if each.headline]
 
 
 def as_json(result: BaseModel) -> str:
@@ -64,12 +64,36 @@ def pool(case: CaseResult) -> str:
     return f"The timing pool held {held}, in {timed.megabytes:.3g} MiB."
 
 
-def columns(report: Report) -> list[str]:
-    return [
-        metric
-        for metric in _HEADLINE_METRICS
-        if any(metric in case.metrics for case in report.cases)
-    ]
+def columns(cases: list[CaseResult]) -> list[str]:
+    """The headline figures, any other accuracy that has a target, and the user's own."""
+    measured = {metric for case in cases for metric in case.metrics}
+    targeted = {target.metric for case in cases for target in case.targets}
+    built_in = (
+        name
+        for name, each in (FIGURES | BUILT_IN_FIGURES).items()
+        if name in measured
+        and (each.headline or (each.fraction and not each.speed and name in targeted))
+    )
+    own = (name for case in cases for name in case.own_metrics)
+    return list(dict.fromkeys([*built_in, *own]))
+
+
+def matrices(report: Report) -> dict[str, list[CaseResult]]:
+    """The cases of each matrix, by its title."""
+    found: dict[str, list[CaseResult]] = {}
+    for case in (case for case in report.cases if case.matrix):
+        found.setdefault(f"{case.family}, by {' and '.join(case.matrix)}", []).append(case)
+    return {title: cases for title, cases in found.items() if len(cases) > 1}
+
+
+def accuracy_and_speed(cases: list[CaseResult]) -> tuple[str, str] | None:
+    """The two figures that best set these cases apart: those with a target come first."""
+    targeted = (target.metric for case in cases for target in case.targets)
+    shown = columns(cases)
+    names = [name for name in (*targeted, Throughput.source, *shown) if name in shown]
+    timed = [name for name in names if name in BUILT_IN_FIGURES and BUILT_IN_FIGURES[name].speed]
+    accuracies = [name for name in names if name not in timed]
+    return (accuracies[0], timed[0]) if accuracies and timed else None
 
 
 def rule(target: TargetResult) -> str:
@@ -78,7 +102,8 @@ def rule(target: TargetResult) -> str:
     limit = (
         f"{target.limit * 100:.10g}%" if target.rule == "max_regression" else f"{target.limit:.10g}"
     )
-    return f"{target.metric} {target.rule} {limit}"
+    against = f" against {target.against}" if target.against else ""
+    return f"{target.metric} {target.rule} {limit}{against}"
 
 
 def margin(target: TargetResult) -> str:
@@ -201,6 +226,7 @@ def narrowing(report: Report) -> str:
     narrowed = report.narrowed
     return ", ".join(
         [f"--only {pattern}" for pattern in narrowed.only]
+        + [f"--tag {tag}" for tag in narrowed.tags]
         + ["--no-speed"] * narrowed.no_speed
         + ["--convert-only"] * narrowed.convert_only
         + [f"{name} limited to {limit}" for name, limit in narrowed.limits.items()]

@@ -14,8 +14,9 @@ from dnmetis_orch.opp.package import Package
 from dnmetis_orch.opp.selection import located, selected
 from dnmetis_orch.provision.packages import read_packages
 from dnmetis_orch.provision.provisioner import Provisioner
-from dnmetis_orch.scenario.cases import AnyCase, expand, narrowed
+from dnmetis_orch.scenario.cases import AnyCase, expand
 from dnmetis_orch.scenario.consistency import MOST_CASES
+from dnmetis_orch.scenario.narrowing import narrowed
 from dnmetis_orch.scenario.operator_cases import OperatorCase, cases_of_operator
 from dnmetis_orch.scenario.root import Scenario, by_priority
 from dnmetis_orch.settings import Settings
@@ -84,4 +85,4 @@ def all_cases(scenario: Scenario, settings: Settings) -> list[AnyCase]:
         for name, count in Counter(case.name for case in cases).most_common(1):
             if count > 1:
                 raise InputError(f"{count} cases are named {name}; rename one")
-    return narrowed(cases, settings.only)
+    return narrowed(cases, settings.only, settings.tags)

@@ -11,16 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from dnmetis_orch.base.digests import digest_of
-from dnmetis_orch.base.errors import DnmetisError, InputError, RunError
+from dnmetis_orch.base.errors import WARNING, DnmetisError, InputError, RunError
 from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.worker import Worker, WorkerLost, start_worker
 from dnmetis_orch.cann.codes import explain_codes
 from dnmetis_orch.cann.devices import cann_log_directory
+from dnmetis_orch.datasets.dataset import Index
 from dnmetis_orch.emulator.limits import noticing_limits
 from dnmetis_orch.instrument import FILES
 from dnmetis_orch.judge.targets import is_settled
-from dnmetis_orch.measurements import NO_BASELINE, WARNING, Baseline, Readings, Rule, figure_name
+from dnmetis_orch.measurements import NO_BASELINE, Baseline, Readings, Rule, figure_name
 from dnmetis_orch.probes.bench import Bench
 from dnmetis_orch.probes.job import Description, Job
 from dnmetis_orch.probes.probe import IsSettled, Probe
@@ -29,7 +30,7 @@ from dnmetis_orch.runtime.case_run import Measured
 from dnmetis_orch.scenario.cases import Case
 from dnmetis_orch.settings import Settings
 
-_MOST_SHOWN = 12
+_MOST_SHOWN, _MOST_CHARACTERS = 12, 200
 
 
 class Contender(NamedTuple):
@@ -61,8 +62,8 @@ def sides_are_settled(rules: list[Rule], sides: list[Readings]) -> bool:
 
 def _settling(case: Case, probe: Probe) -> IsSettled | None:
     """Whether sampling for longer could still change a verdict. None where it never could."""
-    own = probe.figures()
-    rules = [rule for rule in case.rules if figure_name(rule.metric, own) in own]
+    sources = case.sources
+    rules = [rule for rule in case.rules if sources[figure_name(rule.metric, sources)] is probe]
     return partial(sides_are_settled, rules) if rules else None
 
 
@@ -139,7 +140,7 @@ def measure(
         ours,
         next(iter(theirs), None),
         list(changed),
-        [] if index.generated else _worst_samples(case, ours, changed),
+        [] if index.generated else _worst_samples(case, index, ours, changed),
     )
 
 
@@ -150,12 +151,12 @@ def _file_conditions(readings: Readings) -> dict[str, str]:
 def _for_the_judge(readings: Readings, case: Case, conditions: dict[str, str]) -> Readings:
     """Each measurement with its conditions, and without what has gone to files."""
     digests = conditions | _file_conditions(readings)
-    by_figure = {
-        name: each.conditions_in(digests) for each in case.instruments for name in each.figures()
-    }
+    by_figure = {name: each.conditions_in(digests) for name, each in case.sources.items()}
+    own = {m.name for m in readings.measurements if m.by_user}
     stamped = tuple(
         m._replace(conditions=by_figure.get(figure_name(m.name, by_figure), ()))
         for m in readings.measurements
+        if m.by_user or m.name not in own
     )
     return replace(readings, measurements=stamped, predictions=(), nanoseconds={})
 
@@ -172,11 +173,21 @@ def _changed_predictions(
     }
 
 
-def _worst_samples(case: Case, ours: Readings, changed: dict[str, str]) -> list[WorstSample]:
+def _worst_samples(
+    case: Case, index: Index, ours: Readings, changed: dict[str, str]
+) -> list[WorstSample]:
     reasons: dict[str, str] = {}
     for name, why in [*ours.wrong, *list(changed.items())[: _MOST_SHOWN // 2], *ours.missed]:
         reasons.setdefault(name, why)
+    texts = {n: text for n, text in zip(index.names, index.texts, strict=False) if n in reasons}
     return [
-        WorstSample(sample=name, why=why, image=str(case.dataset.picture(name) or "") or None)
+        WorstSample(
+            sample=name,
+            why=why,
+            image=str(case.dataset.picture(name) or "") or None,
+            upright=getattr(case.dataset, "library", None) == "opencv",
+            text=" / ".join(text[:_MOST_CHARACTERS] for text in texts.get(name, ())) or None,
+            boxes=ours.boxes.get(name, []),
+        )
         for name, why in list(reasons.items())[:_MOST_SHOWN]
     ]

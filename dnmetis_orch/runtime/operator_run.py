@@ -10,14 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dnmetis_orch.base.digests import digest_of
-from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.errors import WARNING, InputError
 from dnmetis_orch.base.progress import advance
-from dnmetis_orch.measurements import (
-    WARNING,
-    Counts,
-    Measurement,
-    Readings,
-)
+from dnmetis_orch.measurements import Counts, Measurement, Readings
 from dnmetis_orch.operators.bench import OperatorBench
 from dnmetis_orch.operators.entry import FAILED_TRIALS
 from dnmetis_orch.operators.exploring import explore

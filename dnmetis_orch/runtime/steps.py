@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dnmetis_orch import __version__
 from dnmetis_orch.backends.choice import prepare_acl_json
-from dnmetis_orch.base.errors import DnmetisError, NotRun, RunError, explain, some
+from dnmetis_orch.base.errors import WARNING, DnmetisError, NotRun, RunError, explain, some
 from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.progress import log
@@ -17,7 +17,6 @@ from dnmetis_orch.build.artifact import build, build_baseline
 from dnmetis_orch.build.export import MODELS, export, withdraw_export
 from dnmetis_orch.cann.devices import device_lock, physical_card, unfiltered
 from dnmetis_orch.cann.soc import soc_directory
-from dnmetis_orch.measurements import WARNING
 from dnmetis_orch.probes.job import Batching, Job
 from dnmetis_orch.provision.site import Site
 from dnmetis_orch.runtime.case_folder import make_case_folder
@@ -222,7 +221,7 @@ class Steps:
             self.out / case.name,
             Batching(case.batch, model.shapes, model.image_size, case.needs_conversion),
             case.metrics,
-            tuple(case.targets),
+            case.built_in_targets,
             model.save_outputs,
             is_timed=any(p.only_speed for p in case.probes) and not self.settings.no_speed,
         )

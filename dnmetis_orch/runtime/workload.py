@@ -35,7 +35,8 @@ def _check_instruments(case: Case, index: Index | None) -> None:
             if not path.exists():
                 raise InputError(f"{path}: no such file, named by the model {case.subject.name}")
         if index:
-            instrument.check(index, case.targets, case.subject.name, case.subject.dataset or "")
+            model = case.subject
+            instrument.check(index, case.built_in_targets, model.name, model.dataset or "")
 
 
 def _overwritten_golden_outputs(cases: list[Case]) -> Iterator[InputError]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from dnmetis_orch.base.fields import BATCH, Count
+from dnmetis_orch.base.fields import BATCH, Count, Scalar, folder_of
 from dnmetis_orch.scenario.document import MOST_CHARACTERS, TOO_LONG, KeyPath, Problem
 from dnmetis_orch.scenario.models import default_name
 
@@ -21,7 +21,9 @@ def _filled(value: Any, size: int) -> Any:
         return {key: _filled(item, size) for key, item in value.items()}
     if isinstance(value, list):
         return [_filled(item, size) for item in value]
-    return value.replace(BATCH, str(size)) if _mentions_batch(value) else value
+    if not _mentions_batch(value):
+        return value
+    return Scalar.in_folder(value.replace(BATCH, str(size)), folder_of(value))
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,34 @@
 """A scenario's cases: one for each model, batch size and SoC."""
 
-import fnmatch
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar, cast
 
 from dnmetis_orch.backends.choice import Backend
 from dnmetis_orch.base.digests import digest_of
-from dnmetis_orch.base.errors import InputError, some
 from dnmetis_orch.datasets.dataset import Dataset
 from dnmetis_orch.datasets.generated import GeneratedInput
 from dnmetis_orch.instrument import ADDED, Instrument, Target
 from dnmetis_orch.measurements import Figure, Rule, figure_name
 from dnmetis_orch.metrics.kinds import METRICS
 from dnmetis_orch.metrics.metric import Metric
+from dnmetis_orch.metrics.user import OwnMetric
 from dnmetis_orch.probes.kinds import PROBES
 from dnmetis_orch.probes.probe import Probe
 from dnmetis_orch.scenario.models import INSTRUMENTS, Batch, Model
 from dnmetis_orch.scenario.operator_cases import OperatorCase
 from dnmetis_orch.scenario.root import Scenario
+from dnmetis_orch.scenario.siblings import NoSibling, Siblings
 
 Kind = TypeVar("Kind", bound=Instrument)
+
+
+def _by_figure(instruments: Sequence[Instrument]) -> dict[str, Instrument]:
+    """A user's own metric keeps a name that a built-in one has gained since."""
+    ordered = sorted(instruments, key=lambda each: isinstance(each, OwnMetric))
+    return {name: each for each in ordered for name in each.figures()}
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,7 @@ class Case:
     metrics: tuple[Metric, ...]
     probes: tuple[Probe, ...]
     targets: dict[str, Target]
+    siblings: dict[str, str] = field(default_factory=dict)  # for each target with `against`
 
     @property
     def needs_conversion(self) -> bool:
@@ -45,14 +53,29 @@ class Case:
         return self.metrics + self.probes
 
     @property
+    def sources(self) -> dict[str, Instrument]:
+        return _by_figure(self.instruments)
+
+    @property
     def figures(self) -> dict[str, Figure]:
-        return {name: f for each in self.instruments for name, f in each.figures().items()}
+        return {name: each.figures()[name] for name, each in self.sources.items()}
+
+    @property
+    def built_in_targets(self) -> tuple[str, ...]:
+        sources = self.sources
+        return tuple(name for name in self.targets if not isinstance(sources.get(name), OwnMetric))
 
     @property
     def rules(self) -> list[Rule]:
         figures = self.figures
         return [
-            Rule(name, kind, limit, figures[figure_name(name, figures)])
+            Rule(
+                name,
+                kind,
+                limit,
+                figures[figure_name(name, figures)],
+                self.siblings.get(name) if kind == "max_regression" else None,
+            )
             for name, target in self.targets.items()
             for kind, limit in target.limits()
         ]
@@ -74,7 +97,6 @@ class Case:
 
 
 AnyCase = Case | OperatorCase
-Chosen = TypeVar("Chosen", bound=AnyCase)
 
 
 def _configured(kinds: Sequence[type[Kind]], model: Model) -> tuple[Kind, ...]:
@@ -86,7 +108,7 @@ def _configured(kinds: Sequence[type[Kind]], model: Model) -> tuple[Kind, ...]:
 
 def instruments_by_figure(model: Model) -> dict[str, Instrument]:
     """Also those that the model leaves off."""
-    return {name: each for each in _configured(INSTRUMENTS, model) for name in each.figures()}
+    return _by_figure(_configured(INSTRUMENTS, model))
 
 
 def cases_of_model(scenario: Scenario, model: Model) -> Iterator[Case]:
@@ -94,7 +116,7 @@ def cases_of_model(scenario: Scenario, model: Model) -> Iterator[Case]:
     dataset = scenario.datasets.get(model.dataset or "") or GeneratedInput.model_construct(
         fill=model.fill
     )
-    metrics = tuple(metric for metric in _configured(METRICS, model) if metric.is_on)
+    metrics = tuple(m for m in _configured(METRICS, model) if m.is_on and m.suits(dataset))
     probes = tuple(probe for probe in _configured(PROBES, model) if probe.is_on)
     implied = {
         n: target for each in metrics + probes for n, target in each.implied_targets().items()
@@ -112,18 +134,14 @@ def cases_of_model(scenario: Scenario, model: Model) -> Iterator[Case]:
 
 def expand(scenario: Scenario) -> list[Case]:
     """Its models' cases. An operator's depend on the packages: see `runtime/expansion.py`."""
-    return [case for model in scenario.models for case in cases_of_model(scenario, model)]
+    cases = [case for model in scenario.models for case in cases_of_model(scenario, model)]
+    siblings = Siblings(cases)
 
+    def with_siblings(case: Case) -> Case:
+        found: dict[str, str] = {}
+        for name, target in case.targets.items():
+            with suppress(NoSibling):  # which only a scenario that failed its checks can have
+                found |= {name: siblings.of(case, target.against)} if target.against else {}
+        return replace(case, siblings=found) if found else case
 
-def narrowed(cases: list[Chosen], only: Sequence[str]) -> list[Chosen]:
-    """Those whose own name, or whose subject's, fits one of the patterns."""
-
-    def matches(case: AnyCase, pattern: str) -> bool:
-        names = (case.name, case.subject.name)
-        return any(name == pattern or fnmatch.fnmatchcase(name, pattern) for name in names)
-
-    for pattern in only:
-        if not any(matches(case, pattern) for case in cases):
-            names = some((case.name for case in cases), 12) or "none"
-            raise InputError(f"--only {pattern} matches no case; the cases are: {names}")
-    return [case for case in cases if not only or any(matches(case, p) for p in only)]
+    return list(map(with_siblings, cases))

@@ -9,13 +9,19 @@ from dnmetis_orch.cann.atc_flags import near_misses
 from dnmetis_orch.datasets.dataset import Dataset
 from dnmetis_orch.instrument import Target
 from dnmetis_orch.measurements import Figure, figure_name, split_scope
-from dnmetis_orch.scenario.cases import cases_of_model, instruments_by_figure
+from dnmetis_orch.scenario.cases import Case, cases_of_model, instruments_by_figure
 from dnmetis_orch.scenario.contradictions import contradictions
 from dnmetis_orch.scenario.document import KeyPath, Problem
-from dnmetis_orch.scenario.models import BUILT_IN_FIGURES, Model
+from dnmetis_orch.scenario.models import Model
 from dnmetis_orch.scenario.root import Opp, Scenario
+from dnmetis_orch.scenario.siblings import NoSibling, Siblings
 
 MOST_CASES = 10_000
+# The metrics of version 1. Later ones yield their names to a user's own.
+_RESERVED = re.compile(
+    "top[15]|cosine_min|max_abs_error|mismatched|top1_agreement|throughput|device_memory_mb"
+    "|(load|first_execute|(execute|latency)_(mean|p50|p90|p99)|(h2d|d2h)_mean)_ms"
+)
 _SHAPE = r"[^,]+=\d+(x\d+)*"
 
 
@@ -68,7 +74,7 @@ def _targets(
             if figure.fraction and bound is not None and bound > 1:
                 message = f"is a fraction of 1; did you mean {bound:g}%?"
                 yield Problem((*path, name, key), message)
-        if target.max_regression is None:
+        if target.max_regression is None or target.against:
             continue
         here = (*path, name, "max_regression")
         if baseline is None:
@@ -98,24 +104,35 @@ def _model(scenario: Scenario, model: Model, path: KeyPath) -> Iterator[Problem]
         yield Problem((*path, *key), message)
     case = next(iter(cases.values()))
     for each in case.instruments:
-        for name in (each.figures().keys() - each.FIGURES.keys()) & BUILT_IN_FIGURES.keys():
+        for name in filter(_RESERVED.fullmatch, each.figures().keys() - each.FIGURES.keys()):
             yield Problem((*path, "metric", "returns", name), "is a built-in metric; rename it")
     yield from _targets(scenario, model, model.targets, (*path, "targets"))
     for index, batch in enumerate(model.batch):
         yield from _targets(scenario, model, batch.targets, (*path, "batch", index, "targets"))
 
 
-def _cases(scenario: Scenario) -> Iterator[Problem]:
+def _collisions(cases: list[tuple[int, Case]]) -> Iterator[Problem]:
     taken: set[object] = set()
-    for index, model in enumerate(scenario.models):
-        for case in cases_of_model(scenario, model):
-            if case.name in taken:
-                yield Problem(("models", index), f"a second case named {case.name}; rename one")
-            saved = model.save_outputs.path if model.save_outputs else None
-            if saved and saved in taken:
-                message = f"two cases would write to {saved}; give each its own, or use {BATCH}"
-                yield Problem(("models", index, "save_outputs", "path"), message)
-            taken |= {case.name, saved}
+    for index, case in cases:
+        if case.name in taken:
+            yield Problem(("models", index), f"a second case named {case.name}; rename one")
+        saved = case.subject.save_outputs.path if case.subject.save_outputs else None
+        if saved and saved in taken:
+            message = f"two cases would write to {saved}; give each its own, or use {BATCH}"
+            yield Problem(("models", index, "save_outputs", "path"), message)
+        taken |= {case.name, saved}
+
+
+def _against(cases: list[tuple[int, Case]]) -> Iterator[Problem]:
+    siblings, by_name = Siblings(case for _, case in cases), {c.name: c for _, c in cases}
+    for index, case in cases:
+        for name, target in ((n, t) for n, t in case.targets.items() if t.against):
+            try:
+                theirs = by_name[siblings.of(case, target.against)]
+                if figure_name(name, case.figures) in case.figures.keys() - theirs.figures.keys():
+                    raise NoSibling(f"{theirs.name} does not measure {name}")
+            except NoSibling as error:
+                yield Problem(("models", index, "targets", name, "against"), str(error))
 
 
 def _operators(scenario: Scenario) -> Iterator[Problem]:
@@ -146,7 +163,11 @@ def inconsistencies(scenario: Scenario) -> Iterator[Problem]:
         return
     for index, model in enumerate(scenario.models):
         yield from _model(scenario, model, ("models", index))
-    yield from _cases(scenario)
+    models = enumerate(scenario.models)
+    cases = [(index, case) for index, model in models for case in cases_of_model(scenario, model)]
+    yield from _collisions(cases)
+    if not any(model.name.startswith("#") for model in scenario.models):  # a broken one's stand-in
+        yield from _against(cases)
     yield from _operators(scenario)
     if scenario.baseline and scenario.baseline.opps is not None:
         for index, opp in enumerate(scenario.opps):
@@ -190,7 +211,7 @@ def _idle_gates(scenario: Scenario) -> Iterator[str]:
             yield f"{model.name}: onnxruntime runs it and its reference alike, so they always agree"
         for targets in (model.targets, *(batch.targets for batch in model.batch)):
             for name, target in targets.items():
-                compares |= target.max_regression is not None
+                compares |= target.max_regression is not None and not target.against
                 whole = figure_name(name, instruments := instruments_by_figure(model))
                 better = instruments[whole].figures()[whole].better
                 guard = "min" if better == "higher" else "max"

@@ -62,3 +62,5 @@ def contradictions(case: Case) -> Iterator[Contradiction]:
     misfit = case.dataset.misfit(compiled | model.shapes, model.image_size)
     if misfit and "insert_op_conf" not in flags:
         yield ("dataset",), misfit
+    for key, message in filter(None, (each.misfit(case.dataset) for each in case.instruments)):
+        yield (key,), message

@@ -3,11 +3,12 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import yaml
 
-from dnmetis_orch.base.fields import Unquoted
+from dnmetis_orch.base.fields import Scalar, Unquoted
 
 MOST_BYTES = 4 << 20
 MOST_DEPTH = 32
@@ -26,6 +27,12 @@ class Problem:
     path: KeyPath
     message: str
     line: int | None = None
+    file: str | None = None  # None until it has been located
+
+    def __str__(self) -> str:
+        keys = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.path)
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return ": ".join(filter(None, [place, keys.removeprefix("."), self.message]))
 
 
 class Unreadable(Exception):
@@ -38,12 +45,13 @@ class Document:
     value: Any = None
     lines: dict[KeyPath, int] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    folder: Path | None = None  # of an included file
     _values: int = 0
     _characters: int = 0
 
-    def line_of(self, path: KeyPath) -> int:
+    def known_part(self, path: KeyPath) -> KeyPath:
         nearest = (path[:length] for length in range(len(path), 0, -1))
-        return next((self.lines[known] for known in nearest if known in self.lines), 1)
+        return next((known for known in nearest if known in self.lines), ())
 
     def _count(self, node: yaml.Node, depth: int) -> None:
         self._values += 1
@@ -91,7 +99,22 @@ class Document:
         if node.tag == _NULL:
             return None
         assert isinstance(node, yaml.ScalarNode)
-        return node.value if node.style or node.tag == "!" else Unquoted(node.value)
+        kind = Scalar if node.style or node.tag == "!" else Unquoted
+        return kind.in_folder(node.value, self.folder)
+
+
+def blanks(value: Any, path: KeyPath = ()) -> list[Problem]:
+    """A key left without a value would silently switch a gate or a pin off."""
+    if value is None:
+        return [Problem(path, "has no value; give it one, or remove it")]
+    items = (
+        value.items()
+        if isinstance(value, dict)
+        else enumerate(value)
+        if isinstance(value, list)
+        else ()
+    )
+    return [p for key, item in items if key != "options" for p in blanks(item, (*path, key))]
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
@@ -115,8 +138,10 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     return Unreadable(index + 1, f"not valid YAML: {error.problem}{context}")
 
 
-def parse(text: str) -> Document:
-    document = Document()
+def parse(text: str, folder: Path | None = None, after: Document | None = None) -> Document:
+    """The limits hold for this and the document that it comes `after`, together."""
+    spent = after or Document()
+    document = Document(folder=folder, _values=spent._values, _characters=spent._characters)
     try:
         # Composing recurses, so the depth is checked first, on the events.
         depth = 0

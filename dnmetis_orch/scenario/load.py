@@ -20,9 +20,12 @@ from dnmetis_orch.scenario.document import (
     Document,
     Problem,
     Unreadable,
+    blanks,
     parse,
     sound_sections,
 )
+from dnmetis_orch.scenario.includes import Sources, Spot
+from dnmetis_orch.scenario.model_entries import ModelEntries
 from dnmetis_orch.scenario.root import Origin, Scenario
 from dnmetis_orch.scenario.variables import Variables
 from dnmetis_orch.scenario.wording import reword
@@ -43,91 +46,86 @@ def load_scenario(path: str | Path, variables: Mapping[str, str] | None = None) 
     try:
         document = parse(text)
     except Unreadable as error:
-        raise ScenarioError(_format(str(path), error.problem, error.problem.line)) from None
+        raise ScenarioError(str(replace(error.problem, file=str(path)))) from None
     if not isinstance(document.value, dict):
         found = "is empty" if document.value is None else "is not a scenario"
         raise ScenarioError(f"{path}:1: {found}; it needs keys such as models, operators or opps")
     origin = Origin(path.resolve(), dict(variables or {}), "name" in document.value, tuple(notes))
-    context = {"base": path.absolute().parent, "origin": origin}
-    return _check(document, str(path), path.stem, variables or {}, context)
+    return _check(Spot(str(path), document), path, origin)
 
 
 def salvage(path: Path, text: str, variables: Mapping[str, str]) -> Scenario | None:
     """What can be learnt from a file that is not valid YAML: its name, above all."""
     try:
-        context = {"base": path.absolute().parent}
-        return _check(Document(sound_sections(text)), str(path), path.stem, variables, context)
+        root = Spot(str(path), Document(sound_sections(text)))
+        return _check(root, path, Origin(variables=dict(variables)))
     except ScenarioError as error:
         return error.partial
 
 
 def scenario_from(values: dict[str, Any], origin: str) -> Scenario:
     """Checks a scenario that was built in memory. Its paths start at the working directory."""
-    return _check(Document(values), origin, origin, {}, {})
+    return _check(Spot(origin, Document(values)), None, Origin())
 
 
-def _blanks(value: Any, path: tuple[str | int, ...] = ()) -> list[Problem]:
-    """A key left without a value would silently switch a gate or a pin off."""
-    if value is None:
-        return [Problem(path, "has no value; give it one, or remove it")]
-    items = (
-        value.items()
-        if isinstance(value, dict)
-        else enumerate(value)
-        if isinstance(value, list)
-        else ()
-    )
-    return [p for key, item in items if key != "options" for p in _blanks(item, (*path, key))]
+def _expanded(sources: Sources, variables: Variables) -> tuple[dict[str, Any], ModelEntries]:
+    written, models = dict(sources.values), ModelEntries(variables)
+    listed = written.pop("models") if isinstance(written.get("models"), list) else []
+    for position, (entry, defaults) in enumerate(zip(listed, sources.defaults, strict=False)):
+        models.add(position, [*(layer.document.value["defaults"] for layer in defaults), entry])
+    return variables.substitute(written), models
 
 
-def _check(
-    document: Document,
-    origin: str,
-    name: str,
-    overrides: Mapping[str, str],
-    context: dict[str, Any],
-) -> Scenario:
-    # `x-` keys exist only to hold anchors, and `opps:` with every entry commented out is harmless.
-    written = {
-        key: value
-        for key, value in document.value.items()
-        if not key.startswith("x-") and not (value is None and key in ("vars", "opps", "datasets"))
-    }
-    declared = written.pop("vars") if isinstance(written.get("vars"), dict) else {}
-    variables = Variables(declared, overrides)
+def _check(root: Spot, path: Path | None, origin: Origin) -> Scenario:
+    name, variables = path.stem if path else root.file, Variables(origin.variables)
     try:
-        values = {"name": name.lstrip("."), **variables.substitute(written)}
+        sources = Sources(root, path, variables)
+        others, models = _expanded(sources, variables)
     except Unreadable as error:
-        raise ScenarioError(_format(origin, error.problem, None)) from None
-    problems = document.problems + variables.problems + _blanks(values)
-    if "batch" in declared:
+        raise ScenarioError(f"{root.file}: {error.problem.message}") from None
+    problems = sources.problems + variables.problems + models.problems + blanks(others)
+    if "batch" in variables.declared:
         problems.append(Problem(("vars", "batch"), "is set by each model's batch; rename it"))
-    for unknown in sorted(overrides.keys() - declared.keys() - variables.used):
-        message = f"--var {unknown} is not used; {suggestion(unknown, declared)}"
+    for unknown in variables.unused_overrides():
+        message = f"--var {unknown} is not used; {suggestion(unknown, variables.declared)}"
         problems.append(Problem(("vars",), message))
 
-    scenario, found = _validate(values, name, problems, context)
+    context = {
+        "base": path.absolute().parent if path else Path.cwd(),
+        "origin": replace(origin, notes=(*origin.notes, *sources.notes)),
+    }
+    scenario, found = _validate(
+        {"name": name.lstrip("."), **others}, models, name, problems, context
+    )
     if scenario is None or found:
-        lines = {p: p.line or document.line_of(p.path) for p in found}
-        ordered = sorted(lines, key=lines.__getitem__)
-        report = [_format(origin, p, lines[p] if document.lines else None) for p in ordered]
-        raise ScenarioError("\n".join(report), scenario)
+        # The rest would only follow from a file that is missing.
+        located = dict.fromkeys(
+            map(sources.locate, found if sources.is_whole else sources.problems)
+        )
+        order = {file: place for place, file in enumerate(sources.files)}
+        ordered = sorted(located, key=lambda p: (order.get(p.file or "", 0), p.line or 0))
+        raise ScenarioError("\n".join(map(str, ordered)), scenario)
     return scenario
 
 
 def _validate(
-    written: dict[str, Any], name: str, known: list[Problem], context: dict[str, Any]
+    others: dict[str, Any],
+    entries: ModelEntries,
+    name: str,
+    known: list[Problem],
+    context: dict[str, Any],
 ) -> tuple[Scenario | None, list[Problem]]:
     """Its sound parts at least, and the problems: the `known` ones, and those that it adds."""
-    models = written["models"] if isinstance(written.get("models"), list) else []
+    models = entries.entries
     excess = too_many_cases(
         sum(len(batches_of(model)) or 1 for model in models)
     ) or too_long_for_its_batches(models)
     expansion = expand_batches([] if excess else models)
-    values = {**written, "models": expansion.entries} if models else written
+    values = {**others, "models": expansion.entries} if models else others
 
     def as_written(problems: Iterable[Problem]) -> list[Problem]:
-        return [replace(problem, path=expansion.as_written(problem.path)) for problem in problems]
+        before_batches = (replace(p, path=expansion.as_written(p.path)) for p in problems)
+        return list(map(entries.as_written, before_batches)) if models else list(problems)
 
     problems = known + excess + as_written(expansion.problems)
     scenario: Scenario | None
@@ -170,9 +168,3 @@ def _sound_parts(
         return Scenario.model_validate({"name": name, **sound}, context=context)
     except ValidationError:
         return None
-
-
-def _format(origin: str, problem: Problem, line: int | None) -> str:
-    keys = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem.path)
-    place = f"{origin}:{line}" if line else origin
-    return ": ".join(filter(None, [place, keys.removeprefix("."), problem.message]))

@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    create_model,
+    field_validator,
+    model_validator,
+)
 
 from dnmetis_orch.backends.choice import Backend
 from dnmetis_orch.base.fields import (
@@ -14,12 +21,15 @@ from dnmetis_orch.base.fields import (
     Name,
     Seconds,
     Section,
+    Tags,
+    folder_of,
     is_percentage,
     one_or_more,
     shorthand,
     switchable,
 )
 from dnmetis_orch.cann.atc_flags import flag_text
+from dnmetis_orch.cann.atc_inputs import located_flag
 from dnmetis_orch.datasets.generated import FillChoice
 from dnmetis_orch.instrument import Instrument, Target
 from dnmetis_orch.measurements import split_scope
@@ -27,6 +37,7 @@ from dnmetis_orch.metrics.kinds import METRICS
 from dnmetis_orch.metrics.metric import SaveOutputs
 from dnmetis_orch.probes.kinds import PROBES
 from dnmetis_orch.probes.profile import Profile
+from dnmetis_orch.scenario.matrix import Cell
 
 INSTRUMENTS: tuple[type[Instrument], ...] = (*METRICS, *PROBES)
 BUILT_IN_FIGURES = {name: figure for kind in INSTRUMENTS for name, figure in kind.FIGURES.items()}
@@ -62,7 +73,18 @@ def _flag_values(flags: Any) -> Any:
     if not isinstance(flags, dict):
         return flags
     named = {str(flag).lstrip("-"): value for flag, value in flags.items()}
-    return {flag: flag_text(flag, value) for flag, value in named.items()}
+    return {
+        flag: located_flag(flag, value, folder)
+        if (folder := folder_of(value))
+        else flag_text(flag, value)
+        for flag, value in named.items()
+    }
+
+
+def _cell(value: Any) -> Cell:
+    if not isinstance(value, Cell):
+        raise ValueError("must be written in the model's own entry, or in defaults")
+    return value
 
 
 def default_name(entry: dict[str, Any]) -> str:
@@ -74,6 +96,13 @@ class ModelKeys(Section):
     """Default: the file's stem."""
     path: FilePath
     """An `.om` runs as it is; for `acl`, anything else goes through `atc`."""
+    tags: Tags = []
+    """For `--tag`. Those in `defaults` are added."""
+    matrix: Annotated[
+        Cell | None,
+        PlainValidator(_cell, json_schema_input_type=dict[str, list[Any] | dict[str, Any]]),
+    ] = None
+    """Variables with their values: a case for each combination, except those under `exclude`."""
     backend: BackendChoice | None = None
     """Default: the scenario's."""
     atc: Annotated[

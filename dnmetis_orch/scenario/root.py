@@ -84,11 +84,13 @@ class ToolkitChoice(Section):
         """Of its `atc`, where no flag gives one."""
         return ORIGINAL_TYPES if self.is_emulated and not self.emulate_precision else USUAL_MODE
 
-    @field_validator("path")
+    @field_validator("path", mode="before")
     @classmethod
-    def _resolve(cls, path: str, info: ValidationInfo) -> str:
-        keyword = path.lower()
-        return keyword if keyword in ("auto", "emulated") else str(resolve(path, base_of(info)))
+    def _resolve(cls, path: Any, info: ValidationInfo) -> Any:
+        if not (path and isinstance(path, str)):
+            return path
+        is_keyword = path.lower() in ("auto", "emulated")
+        return path.lower() if is_keyword else str(resolve(path, base_of(path, info)))
 
     @field_validator("version")
     @classmethod
@@ -167,11 +169,12 @@ class Scenario(Section):
     """Of the scenario format."""
     name: Name
     """Default: the file's stem. Scenarios that state the same name own the same packages."""
-    vars: Annotated[
-        dict[str, str],
-        BeforeValidator(lambda v: v, json_schema_input_type=dict[str, str | float | bool]),
-    ] = {}
+    include: Annotated[list[str], one_or_more(str | list[str])] = []
+    """Other files, or globs, whose sections join this one's."""
+    vars: dict[str, Any] = {}
     """Used as `${name}`, and set with `--var name=value`. `${env:NAME}` reads the environment."""
+    defaults: dict[str, Any] = {}
+    """Keys for every model in this file, and in those that it includes."""
     backend: BackendChoice = Field(default_factory=lambda: Backend(name="acl"))
     """Default: `acl`."""
     toolkit: Annotated[ToolkitChoice, shorthand("path", str | ToolkitChoice)] = Field(

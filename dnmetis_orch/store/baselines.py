@@ -6,12 +6,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from dnmetis_orch.base.errors import InputError, some
+from dnmetis_orch.base.errors import WARNING, InputError, some
 from dnmetis_orch.base.text import read_text
 from dnmetis_orch.instrument import FILES, other_files
-from dnmetis_orch.measurements import NO_BASELINE, WARNING, Baseline, Measurement, figure_name
+from dnmetis_orch.measurements import NO_BASELINE, Baseline, Measurement, figure_name
 from dnmetis_orch.results import MOST_FILES_LISTED, CaseResult, Report
 from dnmetis_orch.runtime.case_run import CaseRun, Measured
+from dnmetis_orch.scenario.cases import Case
 
 
 def read_report(path: Path) -> Report:
@@ -79,10 +80,12 @@ def _pinned(run: CaseRun, measured: Measured, pinned: Report) -> Baseline:
     )
     if reason := next((text for differs, text in differences if differs), None):
         return Baseline(unusable=f"{name} {reason}")
+    sources = {figure: each for each in case.instruments for figure in each.figures()}
     by_figure = {
         figure: each.conditions_in(theirs.conditions, _changed_files(each.source, measured, theirs))
-        for each in case.instruments
-        for figure in each.figures()
+        for figure, each in (case.sources if isinstance(case, Case) else sources).items()
+        # Otherwise the name stood for another's figure then: a user's map, say, and not ours.
+        if (each.source in theirs.conditions) >= (each.source in measured.conditions)
     }
     intervals = {
         figure: (low, math.inf if high is None else high)
@@ -105,7 +108,9 @@ def _changed_files(source: str, measured: Measured, theirs: CaseResult) -> list[
 
 def _lacks(name: str, run: CaseRun, measured: Measured) -> tuple[str, ...]:
     """What a comparison with a report of method 1 cannot show."""
-    compared = [rule for rule in run.case.rules if rule.kind == "max_regression"]
+    compared = [
+        rule for rule in run.case.rules if rule.kind == "max_regression" and not rule.against
+    ]
     files = sorted({name for read in measured.readings.files_read.values() for name in read})
     lacking = []
     if any(rule.figure.speed for rule in compared):

@@ -26,7 +26,7 @@ _METHOD = 2
 
 
 def wilson_interval(hits: int, total: int) -> tuple[float, float]:
-    z = NormalDist().inv_cdf(0.975)
+    z, hits = NormalDist().inv_cdf(0.975), min(hits, total)  # insertions take a WER past 1
     centre = (hits + z * z / 2) / (total + z * z)
     spread = z * math.sqrt(hits * (total - hits) / total + z * z / 4) / (total + z * z)
     return max(0.0, centre - spread), min(1.0, centre + spread)
@@ -72,6 +72,7 @@ def _figures(measured: Measured, baseline: Baseline) -> dict[str, Any]:
         "dataset_digest": measured.dataset_digest,
         "conditions": measured.conditions,
         "metrics": {m.name: m.value if math.isfinite(m.value) else None for m in found},
+        "own_metrics": [m.name for m in found if m.by_user],
         "counts": {
             m.name: Tally(**m.evidence._asdict(), interval=wilson_interval(*m.evidence))
             for m in found
@@ -79,6 +80,7 @@ def _figures(measured: Measured, baseline: Baseline) -> dict[str, Any]:
         },
         **(_uncertainty(found) if measured.readings.timed_runs else {}),
         "pool": measured.readings.pool,
+        "loads": list(measured.readings.loads),
         "files_read": {
             source: dict(sorted(files.items())[:MOST_FILES_LISTED])
             for source, files in measured.readings.files_read.items()
@@ -124,6 +126,7 @@ def case_result(run: CaseRun, verdicts: list[TargetResult], baseline: Baseline) 
         doubts.append(f"not run: {run.reason}")
     if measured:
         notes += [*measured.readings.notes, *baseline.notes, *_unsettled(measured.readings.drift)]
+    cell = case.subject.matrix if isinstance(case, Case) else None
     has_ended = run.stage in ("converted", "measured", "not run")
     statuses = [run.stage if has_ended else "error", *(verdict.status for verdict in verdicts)]
     return CaseResult(
@@ -131,6 +134,9 @@ def case_result(run: CaseRun, verdicts: list[TargetResult], baseline: Baseline) 
         status=worst([*statuses, "inconclusive"] if doubts else statuses),
         method=_METHOD,
         model=case.subject.name,
+        tags=list(dict.fromkeys(case.subject.tags)),
+        family=cell.family if cell else None,
+        matrix=cell.labels if cell else {},
         backend=case.backend.label,
         error=None if has_ended else run.reason,
         inconclusive=doubts,

@@ -1,6 +1,5 @@
 """The report folder, which may also hold files that are not ours."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError
@@ -10,8 +9,10 @@ from dnmetis_orch.build.export import MODELS, exports_in, withdraw_export
 from dnmetis_orch.report import views
 from dnmetis_orch.report.junit import junit_xml
 from dnmetis_orch.results import Report
-from dnmetis_orch.scenario.cases import expand, narrowed
+from dnmetis_orch.scenario.cases import expand
+from dnmetis_orch.scenario.narrowing import narrowed
 from dnmetis_orch.scenario.root import Scenario
+from dnmetis_orch.settings import Settings
 
 REPORT_FILES = ("report.json", "junit.xml", "summary.md", "report.html")
 
@@ -39,16 +40,16 @@ def withdraw_verdict(out: Path, scenario: Scenario) -> None:
             path.unlink(missing_ok=True)
 
 
-def withdraw_exports(out: Path, scenario: Scenario, only: Sequence[str]) -> None:
+def withdraw_exports(out: Path, scenario: Scenario, settings: Settings) -> None:
     """Those that this run would replace and, unless it is narrowed, those of cases now gone."""
     every = expand(scenario)
     try:
-        chosen = {case.name for case in narrowed(every, only)}
+        chosen = {case.name for case in narrowed(every, settings.only, settings.tags)}
     except InputError:
         chosen = {case.name for case in every}
     inputs = {case.subject.path.resolve() for case in every}
     for om, exported_by in exports_in(out / MODELS).items():
-        is_gone = not only and exported_by == scenario.name
+        is_gone = not (settings.only or settings.tags) and exported_by == scenario.name
         if (om.stem in chosen or is_gone) and om.resolve() not in inputs:
             withdraw_export(om)
 

@@ -56,7 +56,7 @@ class Recorder:
         scenario, settings = self._scenario, self._settings
         withdraw_verdict(self._out, scenario)
         if settings.convert_only:
-            withdraw_exports(self._out, scenario, settings.only)
+            withdraw_exports(self._out, scenario, settings)
         refuse_inputs(self._out, scenario)
         interrupts.release()
         state, timeout = settings.state(scenario), settings.lock_timeout
@@ -113,6 +113,7 @@ class Recorder:
             targets_checked=statuses.count("passed") + statuses.count("failed"),
             narrowed=Narrowing(
                 only=list(settings.only),
+                tags=list(settings.tags),
                 no_speed=settings.no_speed,
                 convert_only=settings.convert_only,
                 limits=self._limits,

@@ -186,6 +186,21 @@ Dims ModelIo::gear_for(const dnm_shape* shapes) const {
   throw std::runtime_error("the model has no gear " + to_text(gear) + "; its gears are " + known);
 }
 
+std::string ModelIo::gear_shapes(size_t input) const {
+  size_t start = 0;
+  for (size_t i : gear_order) {
+    if (i == input) break;
+    start += inputs[i].declared.rank;
+  }
+  const size_t end = start + inputs[input].declared.rank;
+  std::string text;
+  for (const Dims& gear : gears) {
+    if (kind != ShapeKind::kDimsGears || start == end || gear.size() < end) return "";
+    text += (text.empty() ? "" : ";") + to_text(Dims(gear.data() + start, gear.data() + end));
+  }
+  return text;
+}
+
 dnm_shape to_shape(const aclmdlIODims& dims) {
   if (dims.dimCount > DNM_MAX_RANK) throw std::runtime_error("a tensor has more than 16 dims");
   dnm_shape shape{dims.dimCount, {}};

@@ -28,6 +28,8 @@ struct ModelIo {
 
   // The setter's arguments for these input shapes; throws, listing the gears, if there is none.
   Dims gear_for(const dnm_shape* shapes) const;
+  // An input's whole shape in each dims gear, as "1,16;1,32". Empty for other kinds.
+  std::string gear_shapes(size_t input) const;
   bool has_gears() const { return !gears.empty(); }
 
   std::vector<Port> inputs, outputs;

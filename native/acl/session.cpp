@@ -130,6 +130,9 @@ void dnm_session::publish_tensors() {
       properties_["image_format:" + std::to_string(inputs_.size())] = port.image_format;
       properties_["aipp:" + std::to_string(inputs_.size())] = port.aipp_settings;
     }
+    if (std::string gears = io_->gear_shapes(inputs_.size()); !gears.empty()) {
+      properties_["gears:" + std::to_string(inputs_.size())] = std::move(gears);
+    }
     inputs_.push_back({port.name.c_str(), port.type.name, {}, 0});
     set_shape(inputs_.back(), port.declared, port);
   }

@@ -14,6 +14,7 @@
 
 #include "borrowed.h"
 #include "inference.h"
+#include "load.h"
 #include "lookup.h"
 #include "loops.h"
 #include "operators.h"
@@ -29,6 +30,7 @@ using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 using Objects = nb::typed<nb::list, nb::any>;
 using Timings = nb::ndarray<int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using Latencies = nb::ndarray<int64_t, nb::shape<-1, 3>, nb::c_contig, nb::device::cpu>;
+using Loads = nb::ndarray<int64_t, nb::shape<-1, 4>, nb::c_contig, nb::device::cpu>;
 using Bytes = nb::ndarray<nb::numpy, uint8_t, nb::ndim<1>>;
 
 // Vendors' messages and tensor names need not be valid UTF-8.
@@ -177,6 +179,18 @@ void bind_loops(nb::module_& module) {
         return std::pair(result.requests, result.elapsed_ns);
       },
       "lanes"_a, "count"_a, "seconds"_a, Unlocked());
+  module.def(
+      "time_load",
+      [](const std::vector<std::vector<Request*>>& requests, const std::vector<int64_t>& starts,
+         double rate, uint64_t seed, int64_t backlog_ns, const Loads& out) {
+        nb::gil_scoped_release unlocked;
+        std::vector<LoadLane> lanes;
+        for (size_t i = 0; i < requests.size(); ++i) lanes.push_back({requests[i], starts.at(i)});
+        const Served served = time_load(lanes, {rate, seed, backlog_ns},
+                                        reinterpret_cast<LoadSample*>(out.data()), out.shape(0));
+        return std::pair(served.requests, served.backlog_ns);
+      },
+      "lanes"_a, "starts"_a, "rate"_a, "seed"_a, "backlog_ns"_a, "out"_a.noconvert());
 }
 
 void lookup(nb::handle table, size_t channels, bool planar, nb::handle image, nb::handle target,

@@ -84,7 +84,9 @@ class Agent:
             os.environ.pop(VISIBLE_DEVICES, None)
         root = os.environ.get("DNMETIS_NODE_STATE") or cache_dir().with_name("dnmetis-nodes")
         self._state = Path(root, name).resolve()
-        self._settings = replace(settings, state_dir=self._state, out=None, only=(), ray=None)
+        self._settings = replace(
+            settings, state_dir=self._state, out=None, only=(), tags=(), ray=None
+        )
 
     def soc(self, scenario: Scenario, for_acl: bool) -> str | None:
         self._lock = lock_state(self._state, scenario.name, self._settings.lock_timeout)

@@ -1,0 +1,136 @@
+"""A detector's boxes against the annotated ones, and `detections.csv`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from pycocotools import mask
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from dnmetis_orch.base.csv_file import write_csv
+from dnmetis_orch.base.errors import WARNING
+from dnmetis_orch.datasets.coco import Objects
+from dnmetis_orch.datasets.dataset import Sample
+from dnmetis_orch.datasets.geometry import Geometry
+from dnmetis_orch.measurements import Measurement, Readings
+from dnmetis_orch.metrics.box_decoders import BoxDecoder, Detections, with_sizes
+from dnmetis_orch.metrics.decode import Decode
+from dnmetis_orch.metrics.metric import Scorer, Scoring
+from dnmetis_orch.metrics.worst import Worst
+from dnmetis_orch.results import Box
+from dnmetis_orch.tensors.spec import Array, find_tensor
+
+_CONFIDENT, _MOST_DRAWN = 0.3, 30
+_NOTHING = Detections(np.empty((0, 4)), np.empty(0), np.empty(0, int))
+
+
+def _as_coco(images: int, categories: list[int], objects: Objects) -> Any:
+    coco = COCO()
+    coco.dataset = {
+        "images": [{"id": position} for position in range(images)],
+        "categories": [{"id": each} for each in categories],
+        "annotations": objects,
+    }
+    for number, each in enumerate(objects, start=1):  # the library takes the id 0 for no match
+        each |= {"id": number, "area": each["bbox"][2] * each["bbox"][3]}
+    coco.createIndex()
+    return coco
+
+
+class DetectionScorer(Scorer):
+    def __init__(self, decode: Decode, scoring: Scoring) -> None:
+        self._scoring, self._categories = scoring, scoring.index.categories
+        self._decoder = BoxDecoder(decode, list(self._categories))
+        self._read = [find_tensor(name, scoring.outputs, "output") for name in decode.outputs]
+        self._found: list[Detections] = []
+        self._worst: Worst[tuple[str, list[Box]]] = Worst()
+
+    def update(self, sample: Sample, outputs: list[Array]) -> None:
+        geometry = self._scoring.dataset.geometry(sample.id)
+        assert geometry is not None
+        outputs = [outputs[position] for position in self._read] or outputs
+        # Leaving out only the broken boxes would spare the model its false ones.
+        is_finite = all(np.isfinite(output).all() for output in outputs)
+        found = self._decoder(outputs, geometry) if is_finite else _NOTHING
+        self._found.append(found := found._replace(boxes=with_sizes(found.boxes)))
+        self._compare(sample, found.only(found.scores >= _CONFIDENT), geometry)
+
+    def _compare(self, sample: Sample, found: Detections, geometry: Geometry) -> None:
+        """Only to choose the images to show."""
+        objects: Objects = sample.annotation
+        truth = np.array([each["bbox"] for each in objects]).reshape(-1, 4)
+        is_crowd = np.array([bool(each["iscrowd"]) for each in objects], bool)
+        overlaps = np.reshape(
+            mask.iou(found.boxes, truth, is_crowd.tolist()), (len(found.boxes), len(truth))
+        )
+        classes = [each["category_id"] for each in objects]
+        matches = (overlaps >= 0.5) & np.equal.outer(found.classes, classes)
+        missed, false = ~matches.any(axis=0) & ~is_crowd, ~matches.any(axis=1)
+        if not (errors := int(missed.sum() + false.sum())):
+            return
+
+        def box(xywh: Array, category: int, kind: Any) -> Box:
+            shares = (xywh / np.tile(geometry.image_size, 2)).round(4).tolist()
+            return Box(xywh=shares, label=self._categories.get(category, str(category)), kind=kind)
+
+        drawn = [box(truth[i], classes[i], "missed") for i in np.flatnonzero(missed)[:_MOST_DRAWN]]
+        for xywh, category, is_false in zip(
+            found.boxes[:_MOST_DRAWN], found.classes.tolist(), np.ravel(false), strict=False
+        ):
+            drawn.append(box(xywh, category, "false" if is_false else "found"))
+        why = f"missed {missed.sum()} of {(~is_crowd).sum()} objects; false boxes: {false.sum()}"
+        self._worst.offer(errors, sample.id, (why, drawn))
+
+    def _rows(self) -> Iterator[tuple[int, int, float, list[float]]]:
+        for position, (boxes, scores, classes) in enumerate(self._found):
+            for row in zip(classes.tolist(), scores.tolist(), boxes.tolist(), strict=True):
+                yield position, *row
+
+    def _precision(self) -> Array:
+        """By IoU threshold, recall and category; only the categories that have objects."""
+        images, categories = len(self._found), list(self._categories)
+        truth = [
+            {key: each[key] for key in ("category_id", "bbox", "iscrowd")} | {"image_id": position}
+            for position, objects in enumerate(self._scoring.index.annotations or ())
+            for each in objects
+        ]
+        found = [
+            {"image_id": position, "category_id": category, "score": score, "bbox": box}
+            for position, category, score, box in self._rows()
+        ]
+        judge = COCOeval(*(_as_coco(images, categories, each) for each in (truth, found)), "bbox")
+        judge.params.areaRng, judge.params.maxDets = judge.params.areaRng[:1], [100]
+        judge.evaluate()
+        judge.accumulate()
+        precision: Array = judge.eval["precision"][..., 0, 0]
+        return precision[:, :, precision[0, 0] >= 0]
+
+    def _doubts(self) -> Iterator[str]:
+        classes = np.concatenate([each.classes[each.scores >= _CONFIDENT] for each in self._found])
+        unknown = np.isin(classes, list(self._categories), invert=True)
+        if unknown.sum() > len(classes) / 20:
+            yield (
+                f"{WARNING}{unknown.sum()} of {len(classes)} confident boxes are of no category in "
+                "the annotations, and were not scored; check decode.classes"
+            )
+
+    def result(self) -> Readings:
+        if self._scoring.keeps_files:
+            names = self._scoring.index.names
+            write_csv(
+                self._scoring.folder / "detections.csv",
+                ("sample", "category_id", "score", "x", "y", "width", "height"),
+                ((names[at], category, score, *box) for at, category, score, box in self._rows()),
+            )
+        precision, worst = self._precision(), self._worst.first_to_last()
+        defect = None if precision.any() else "no box matches any object; check decode"
+        return Readings(
+            (
+                Measurement("map", float(precision.mean()), defect=defect),
+                Measurement("map50", float(precision[0].mean()), defect=defect),
+            ),
+            tuple(self._doubts()),
+            missed=tuple((sample, why) for sample, (why, _) in worst),
+            boxes={sample: drawn for sample, (_, drawn) in worst},
+        )

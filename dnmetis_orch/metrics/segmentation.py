@@ -1,0 +1,28 @@
+"""`miou`: each class's intersection over union, across the dataset, and their mean."""
+
+from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.datasets.dataset import Dataset
+from dnmetis_orch.measurements import Figure
+from dnmetis_orch.metrics.metric import Metric, Scorer, Scoring
+
+
+class Segmentation(Metric):
+    output: str | None = None
+    label_offset: int = 0
+
+    source = "masks"
+    otherwise = "another label_offset or output"
+    FIGURES = {"miou": Figure("higher", fraction=True, headline=True)}
+
+    def suits(self, dataset: Dataset) -> bool:
+        return dataset.truth == "masks" and not getattr(dataset, "call", None)
+
+    def why_not(
+        self, figure: str, name: str | None, dataset: Dataset, backend: Backend
+    ) -> str | None:
+        return None if self.suits(dataset) else "needs images with masks, and no call step"
+
+    def start(self, scoring: Scoring) -> Scorer:
+        from dnmetis_orch.metrics.segmentation_scorer import SegmentationScorer
+
+        return SegmentationScorer(self.output, self.label_offset, scoring)

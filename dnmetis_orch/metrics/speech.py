@@ -1,0 +1,57 @@
+"""`wer` and `cer`: the edits that turn what a model heard into what was said."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from dnmetis_orch.backends.choice import Backend
+from dnmetis_orch.base.digests import hash_path
+from dnmetis_orch.base.extras import require_tasks
+from dnmetis_orch.datasets.dataset import Dataset, Index
+from dnmetis_orch.measurements import Figure
+from dnmetis_orch.metrics.decode import DecodeChoice
+from dnmetis_orch.metrics.metric import Metric, Scorer, Scoring
+
+
+class Speech(Metric):
+    decode: DecodeChoice = None
+
+    source = "transcripts"
+    otherwise = "another decode, or vocabulary"
+    FIGURES = {
+        "wer": Figure("lower", fraction=True, headline=True),
+        "cer": Figure("lower", fraction=True),
+    }
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.files())
+
+    def files(self) -> list[Path]:
+        return [self.decode.ctc] if self.decode and self.decode.ctc else []
+
+    def identity(self) -> object:
+        keys = self.decode and self.decode.model_dump(exclude={"ctc"}, exclude_defaults=True)
+        return [keys, *map(hash_path, self.files())]
+
+    def misfit(self, dataset: Dataset) -> tuple[str, str] | None:
+        is_speech = dataset.truth == "transcripts"
+        return None if is_speech else ("decode", "ctc needs an audio dataset")
+
+    def why_not(
+        self, figure: str, name: str | None, dataset: Dataset, backend: Backend
+    ) -> str | None:
+        if not self.is_on:
+            return "needs decode: {ctc: vocab.json}"
+        return None if dataset.may_be_annotated else f"needs transcripts in the dataset {name}"
+
+    def check(self, index: Index, targets: Collection[str], model: str, dataset: str) -> None:
+        from dnmetis_orch.metrics.ctc import read_vocabulary
+
+        require_tasks("decoding speech", "jiwer")
+        read_vocabulary(self.files()[0])
+
+    def start(self, scoring: Scoring) -> Scorer:
+        from dnmetis_orch.metrics.speech_scorer import SpeechScorer
+
+        assert self.decode is not None
+        return SpeechScorer(self.decode, scoring)

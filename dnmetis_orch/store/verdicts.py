@@ -1,0 +1,54 @@
+"""Judges each case as it ends, or as soon as the siblings that it is against have ended too."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from dnmetis_orch.judge.ruling import Ruling
+from dnmetis_orch.judge.targets import judge
+from dnmetis_orch.measurements import Baseline, Measurement
+from dnmetis_orch.results import Report, TargetResult
+from dnmetis_orch.runtime.case_run import CaseRun
+from dnmetis_orch.store.baselines import baseline_for
+
+Judged = tuple[CaseRun, list[TargetResult], Baseline]
+
+
+def _siblings_of(run: CaseRun) -> set[str]:
+    return {rule.against for rule in run.case.rules if rule.against} - {run.case.name}
+
+
+def _as_baseline(run: CaseRun) -> Baseline:
+    """Its conditions are left out: that they differ is the point of the comparison."""
+    name = run.case.name
+    if not run.measured:
+        return Baseline(unusable=f"{name} was not measured")
+    from dnmetis_orch.judge.speed import interval_of
+
+    found = run.measured.readings.measurements
+    sound = (Measurement(m.name, m.value, interval=interval_of(m)) for m in found if not m.defect)
+    return Baseline(tuple(sound), name, unusable=f"{name} gave no sound value to compare with")
+
+
+def judged(
+    built: list[CaseRun],
+    measured: Iterable[CaseRun],
+    pinned: Report | None,
+    on_speed: Ruling | None,
+) -> Iterator[Judged]:
+    """`built` has every case, and `measured` yields those of them that could be built."""
+    wanted = {name for run in built for name in _siblings_of(run)}
+    unbuilt = (run for run in built if run.stage != "built" and run.case.name in wanted)
+    ended = {run.case.name: _as_baseline(run) for run in unbuilt}
+    waiting_for: dict[str, list[CaseRun]] = defaultdict(list)
+    for latest in measured:
+        if latest.case.name in wanted:
+            ended[latest.case.name] = _as_baseline(latest)
+        for run in [latest, *waiting_for.pop(latest.case.name, [])]:
+            baseline, names = baseline_for(run, pinned), _siblings_of(run)
+            if not run.measured:
+                yield run, [], baseline
+            elif missing := next((name for name in names if name not in ended), None):
+                waiting_for[missing].append(run)
+            else:
+                found, siblings = run.measured.readings.measurements, {n: ended[n] for n in names}
+                yield run, judge(run.case.rules, found, baseline, on_speed, siblings), baseline

@@ -1,0 +1,114 @@
+"""Nothing here depends on the machine being fast: a sleep only ever takes longer."""
+
+import numpy as np
+import pytest
+
+from dnmetis_orch import InputError
+from dnmetis_orch.judge.targets import judge
+from dnmetis_orch.measurements import NO_BASELINE, Baseline, Figure, Measurement, Rule
+
+from support.models import make_om, python_backend
+
+SHORT = {"warmup": 1, "iterations": 20, "seconds": 0, "max_seconds": 1}
+
+
+def loaded(project, model, load, targets=None, **performance):
+    timing = SHORT | {"load": load, **performance}
+    return project.case(**model, performance=timing, targets=targets or {})
+
+
+def rows_of(project):
+    return np.load(project.out / "m/timings.npz")["loaded_ns"]
+
+
+def test_arrivals_are_poisson_seeded_and_served_in_order_on_every_stream(project):
+    model = {"path": make_om(project / "m")}
+    case = loaded(project, model, 4000, iterations=2000, streams=2)
+    arrived, started, ended, _ = rows_of(project)[:2000].T
+    gaps = np.diff(arrived) / 1e9
+    assert (gaps.mean(), gaps.std()) == pytest.approx((1 / 4000, 1 / 4000), rel=0.1)
+    assert (arrived <= started).all()
+    assert (started < ended).all()
+    assert case.metrics["loaded_mean_ms"] >= (ended - started).mean() / 1e6 / 2
+    for seed, is_same in ((0, True), (1, False)):
+        loaded(project, model, {"rate": 4000, "seed": seed})
+        assert np.array_equal(rows_of(project)[:20, 0], arrived[:20]) == is_same
+
+
+def test_a_stall_delays_all_that_arrive_during_it(project):
+    stall = "time.sleep(0.25 * (next(self.calls) == 150))"
+    model = python_backend(project, stall)
+    case = loaded(project, model, 500, {"loaded_p90_ms": {"max": 50}}, iterations=400)
+    assert (case.targets[0].metric, case.targets[0].status) == ("loaded_p90_ms", "failed")
+
+
+@pytest.mark.parametrize("rate", [210, 1e7])
+def test_a_rate_past_capacity_fails_however_wide_the_target(project, rate):
+    model = python_backend(project, "time.sleep(0.005)")
+    case = loaded(project, model, rate, {"loaded_mean_ms": {"max": 1e6}}, seconds=0.01)
+    assert [target.status for target in case.targets] == ["failed", "failed"]
+    assert "requests per second cannot be held: one stream serves about" in case.targets[0].message
+    assert case.timed_runs["loaded"] < 500
+
+
+def test_a_rate_past_capacity_fails_without_a_target(project):
+    assert loaded(project, python_backend(project, "time.sleep(0.005)"), 400).status == "failed"
+
+
+def test_wrong_outputs_under_load_are_an_error(project):
+    setup = "import threading"
+    infer = "y = x + (threading.current_thread() is not threading.main_thread() and self.late())"
+    model = python_backend(project, infer, setup=setup)
+    script = project / "mine.py"
+    late = "    def late(self):\n        return Mine.opened > 3\n    opened = 0\n    def infer"
+    text = script.read_text().replace("    def infer", late)
+    script.write_text(text.replace("self.calls =", "Mine.opened += 1; self.calls ="))
+    assert "the loaded phase gave other results" in loaded(project, model, 500, streams=2).error
+
+
+def test_the_search_stays_under_capacity_and_is_plotted(project):
+    model = python_backend(project, "time.sleep(0.002)")
+    case = loaded(project, model, {"latency_p99_ms": 500}, {"max_rate": {"min": 600}})
+    assert 0 < case.metrics["max_rate"] < 500
+    assert case.status == "failed"
+    assert len(case.loads) == 6
+    assert "latency from arrival" in (project.out / "report.html").read_text()
+
+
+def test_a_bound_that_one_request_misses_gives_no_rate(project):
+    model = python_backend(project, "time.sleep(0.002)")
+    case = loaded(project, model, {"latency_p99_ms": 1}, {"max_rate": {"min": 1}})
+    assert (case.status, case.metrics["max_rate"]) == ("failed", 0)
+    assert "no rate that was tried kept p99 within 1 ms" in case.targets[0].message
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit", "status"),
+    [
+        ("min", 600, "passed"),
+        ("min", 650, "inconclusive"),
+        ("min", 720, "inconclusive"),
+        ("min", 800, "failed"),
+        ("max_regression", 0.5, "passed"),
+        ("max_regression", 0.3, "inconclusive"),
+        ("max_regression", 0.1, "failed"),
+    ],
+)
+def test_a_rate_is_judged_by_what_was_shown_and_not_by_the_estimate(kind, limit, status):
+    ours = Measurement("max_rate", 700, interval=(600, 750))
+    pinned = Baseline((Measurement("max_rate", 1000, interval=(950, 1050)),))
+    rule = Rule("max_rate", kind, limit, Figure("higher", speed=True))
+    (verdict,) = judge([rule], [ours], NO_BASELINE if kind == "min" else pinned)
+    assert verdict.status == status
+
+
+@pytest.mark.parametrize(
+    ("load", "target", "expected"),
+    [
+        (100, "max_rate", "load.latency_p99_ms"),
+        ({"latency_p99_ms": 1}, "loaded_p99_ms", "load.rate"),
+    ],
+)
+def test_a_target_needs_its_kind_of_load(project, load, target, expected):
+    with pytest.raises(InputError, match=f"needs performance.{expected}"):
+        loaded(project, {"path": "m.om"}, load, {target: {"max": 1}})

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from support.models import make_onnx
+from support.zoo import PAINTED, followed_by, run
+
+HEAD = "g (float[n,4,128,128] scores) => ({} y) {{ {} }}"
+TARGET = {"miou": {"min": 0.95}}
+
+
+def test_miou_sums_each_class_over_the_dataset_and_skips_what_is_ignored(zoo):
+    pairs = {"a": ([[0, 0, 1, 1]], [[0, 1, 1, 255]]), "b": ([[2, 2, 2, 0]], [[2, 2, 0, 0]])}
+    for name, (predicted, truth) in pairs.items():
+        Image.fromarray(np.uint8(predicted)).save(zoo / f"seen/{name}.png")
+        Image.fromarray(np.uint8(truth)).save(zoo / f"true/{name}.png")
+    make_onnx(
+        zoo / "m.onnx", "g (float[n,1,1,4] x) => (int64[n,1,1,4] y) { y = Cast <to = 7> (x) }"
+    )
+    data = {"kind": "images", "path": "seen", "masks": "true", "color": "gray"}
+    assert run(zoo, "m", data, batch=2).metrics["miou"] == pytest.approx(
+        (2 / 4 + 1 / 2 + 2 / 3) / 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("output", "body", "status"),
+    [
+        ("int64[n,128,128]", "y = ArgMax <axis = 1, keepdims = 0> (scores)", "passed"),
+        (
+            "float[n,4,64,64]",
+            "y = AveragePool <kernel_shape=[2,2], strides=[2,2]> (scores)",
+            "passed",
+        ),
+        ("float[n,4,128,128]", "y = Transpose <perm = [0, 1, 3, 2]> (scores)", "failed"),
+        ("float[n,4,128,128]", "y = Sub (scores, scores)", "failed"),
+        ("float[n,4,128,128]", "z = Sub (scores, scores) y = Div (z, z)", "failed"),
+    ],
+    ids=["classes", "half size", "transposed", "zeros", "nan"],
+)
+def test_only_a_right_model_passes(zoo, output, body, status):
+    model = followed_by(zoo, "painter", HEAD.format(output, body))
+    assert run(zoo, model, PAINTED, targets=TARGET).status == status
+
+
+@pytest.mark.parametrize(
+    ("mask", "expected"),
+    [
+        (Image.new("L", (10, 10)), "0.png: is 10x10, but its image is 192x128"),
+        (Image.new("RGB", (192, 128), "red"), "0.png: holds colours, not classes"),
+        (Image.new("L", (192, 128), 9), "0.png: has the class 9, but the model's are 0 to 3"),
+    ],
+)
+def test_a_bad_mask_is_named(zoo, mask, expected):
+    mask.save(zoo / "masks/0.png")
+    assert expected in run(zoo, "painter", PAINTED).error

@@ -1,0 +1,138 @@
+import csv
+import io
+import json
+
+import numpy as np
+import pytest
+
+from dnmetis_orch import InputError
+from dnmetis_orch.datasets.text import TextDataset
+
+from support.models import make_onnx, saved
+from support.zoo import REVIEWS, followed_by, run
+
+GEARS = {"input_shape": "input_ids:2,-1;attention_mask:2,-1", "input_format": "ND"}
+ECHO = """g (int64[n,l] input_ids, int64[n,l] token_type_ids, int32[n,l] attention_mask)
+    => (int64[n,l] a, int64[n,l] b, int32[n,l] c) {
+    a = Identity (input_ids) b = Identity (token_type_ids) c = Identity (attention_mask) }"""
+EMBEDDING = """g (int64[n,l] input_ids, int64[n,l] attention_mask) => (float[n,l,1] y) {{
+    last = Constant <value_ints = [2]> () shift = Constant <value_int = {}> ()
+    one = Constant <value_int = 1> () padding = Sub (one, attention_mask)
+    error = Mul ({}, shift) ids = Add (input_ids, error)
+    column = Unsqueeze (ids, last) y = Cast <to = 1> (column) }}"""
+
+
+def on_acl(zoo, atc, batch=2, **keys):
+    return run(zoo, "critic", REVIEWS, backend="acl", batch=batch, atc=atc, **keys)
+
+
+def test_any_padding_gives_the_same_scores(zoo):
+    static = {"input_shape": "input_ids:2,12;attention_mask:2,12"}
+    for case in (
+        run(zoo, "critic", REVIEWS),
+        run(zoo, "critic", REVIEWS, batch=4),
+        on_acl(zoo, static),
+        on_acl(zoo, GEARS | {"dynamic_dims": [[4, 4], [8, 8], [16, 16]]}),
+    ):
+        assert (case.counts["top1"].hits, case.samples) == (16, 18)
+        assert case.metrics["f1"] == pytest.approx(8 / 9)
+        assert not any("truncated" in note for note in case.notes)
+
+
+def test_truncation_is_counted_and_warned_of_where_the_model_forces_it(zoo):
+    assert (
+        "6 of 18 samples were truncated to 7 tokens"
+        in run(zoo, "critic", REVIEWS | {"max_length": 7}).notes
+    )
+    forced = on_acl(zoo, GEARS | {"dynamic_dims": [[4, 4], [8, 8]]})
+    expected = "warning: 4 of 18 samples were truncated to 8 tokens, the most that the model takes"
+    assert expected in forced.notes
+
+
+def test_a_pair_gets_its_types_and_each_input_its_own_dtype(zoo):
+    (zoo / "pairs.csv").write_text('a,b\nfast,"not slow"\nright,exact\n')
+    make_onnx(zoo / "echo.onnx", ECHO)
+    data = {"kind": "text", "path": "pairs.csv", "text": ["a", "b"], "tokenizer": "tokenizer.json"}
+    run(zoo, "echo", data, batch=2, save_outputs=True)
+    assert [saved(zoo, "row-2", each).ravel().tolist() for each in range(3)] == [
+        [2, 10, 3, 12, 3, 0],
+        [0, 0, 0, 1, 1, 0],
+        [1, 1, 1, 1, 1, 0],
+    ]
+
+
+def test_f1_is_the_mean_over_classes(zoo):
+    rows = ["fast\t1"] * 6 + ["slow\t0", "slow\t1", "fast\t0", "right\t0"]
+    (zoo / "reviews.tsv").write_text("\n".join(["sentence\tlabel", *rows]))
+    assert run(zoo, "critic", REVIEWS).metrics["f1"] == pytest.approx((2 / 5 + 12 / 15) / 2)
+
+
+def test_a_model_that_swaps_its_classes_fails_and_shows_the_text(zoo):
+    graph = "g (float[n,2] logits) => (float[n,2] y) { y = Neg (logits) }"
+    case = run(zoo, followed_by(zoo, "critic", graph), REVIEWS, targets={"f1": {"min": 0.8}})
+    assert case.status == "failed"
+    assert case.worst_samples[0].text == "The kernel is slow and wrong and flaky and broken"
+
+
+@pytest.mark.parametrize("pool", ["mean", "first", "none"])
+@pytest.mark.parametrize(("where", "status"), [("padding", "passed"), ("attention_mask", "failed")])
+def test_an_embedding_is_compared_without_its_padding(zoo, pool, where, status):
+    make_onnx(zoo / "right.onnx", EMBEDDING.format(0, where))
+    make_onnx(zoo / "ours.onnx", EMBEDDING.format(5, where))
+    data = {key: value for key, value in REVIEWS.items() if key != "label"}
+    reference = {"model": "right.onnx", "pool": pool}
+    assert run(zoo, "ours", data, batch=6, reference=reference).status == status
+
+
+def as_table(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows([("Label", "Sentence"), *rows])
+    return text.getvalue()
+
+
+ROWS = [(1, 'fast, and "right"'), (0, "slow; 慢"), (1, '"exact" and stable')]
+
+
+@pytest.mark.parametrize(
+    ("name", "contents"),
+    [
+        ("a.csv", as_table(ROWS).encode("utf-8-sig")),
+        ("a.csv", as_table(ROWS, delimiter=";").encode("gbk")),
+        ("a.txt", as_table(ROWS, delimiter="\t").encode("utf-16")),
+        ("a.tsv", "".join(f"{a}\t{b}\n" for a, b in [("label", "sentence"), *ROWS]).encode()),
+        ("a.jsonl", "\n".join(json.dumps({"sentence": b, "label": a}) for a, b in ROWS).encode()),
+    ],
+    ids=["csv", "semicolons", "utf-16", "glue", "json lines"],
+)
+def test_tables_as_people_save_them(zoo, name, contents):
+    (zoo / name).write_bytes(contents)
+    spec = TextDataset.model_validate(REVIEWS | {"path": name}, context={"base": zoo.root})
+    index = spec.index(zoo.root)
+    assert [(a, b) for a, (b,) in zip(index.annotations, index.texts, strict=True)] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("contents", "expected"),
+    [
+        ("text\tlabel\nfast\t1", "no header has the columns sentence, label"),
+        ("sentence\tlabel\nfast\t1\nslow", "reviews.tsv:3: has 1 cells"),
+        ("sentence\tlabel\nfast\tgood", "reviews.tsv:2:"),
+        ("sentence\tlabel\n\t1", "reviews.tsv:2: has no text"),
+        ("sentence\tlabel\n", "has no rows"),
+    ],
+)
+def test_a_bad_table_is_named(zoo, contents, expected):
+    (zoo / "reviews.tsv").write_text(contents)
+    with pytest.raises(InputError, match=expected):
+        run(zoo, "critic", REVIEWS)
+
+
+def test_a_missing_gear_names_the_sample_and_the_inputs(zoo):
+    for name in ("input_ids", "attention_mask"):
+        for stem, length in (("short", 4), ("odd", 5)):
+            np.save(zoo / f"{name}/{stem}.npy", np.ones((1, length), np.int64))
+    data = {"kind": "tensors", "inputs": {n: n for n in ("input_ids", "attention_mask")}}
+    atc = GEARS | {"input_shape": "input_ids:1,-1;attention_mask:1,-1", "dynamic_dims": "4,4;8,8"}
+    error = run(zoo, "critic", data, backend="acl", atc=atc).error
+    assert "odd" in error
+    assert "input_ids" in error.split("gear")[0]
