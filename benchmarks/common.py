@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 
@@ -29,6 +29,31 @@ def seconds(*command: str | Path) -> float:
     started = time.perf_counter()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     return time.perf_counter() - started
+
+
+def peak_megabytes(scenario: Path) -> float:
+    """The peaks of the command and of its worker, added up."""
+    from support.project import is_a_cases_worker
+
+    peaks: dict[str, int] = {}
+    with subprocess.Popen(
+        [*DNMETIS, "apply", scenario], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as run:
+        while run.poll() is None:
+            with suppress(OSError, IndexError):
+                children = (
+                    pid
+                    for task in Path(f"/proc/{run.pid}/task").iterdir()
+                    for pid in (task / "children").read_text().split()
+                )
+                for pid in [str(run.pid), *children]:
+                    if pid == str(run.pid) or is_a_cases_worker(pid):
+                        peaks[pid] = int(
+                            Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
+                        )
+            time.sleep(0.02)
+    assert (run.returncode, len(peaks)) == (0, 2)
+    return sum(peaks.values()) * 1024 / 1e6
 
 
 def in_turns(rounds: int, *sides: Callable[[], float]) -> list[float]:

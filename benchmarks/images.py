@@ -6,12 +6,10 @@ images.py FOLDER_OF_JPEGS [--memory]
 import itertools
 import os
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -28,10 +26,10 @@ from dnmetis_orch.scenario.load import load_scenario
 from dnmetis_orch.tensors.spec import TensorSpec
 
 from bare import IMAGE, synthetic
-from common import DNMETIS, in_turns, show, workspace
+from common import in_turns, peak_megabytes, show, workspace
 from support.jobs import job_for
 from support.models import imagenet_steps
-from support.project import Project, is_a_cases_worker
+from support.project import Project
 
 COUNT = 2000
 STEPS = imagenet_steps(256)
@@ -147,34 +145,11 @@ def speed(project: Project) -> None:
     show("tensors identical to the plain loop's", identical, "of 200", least=200)
 
 
-def peak_megabytes(project: Project) -> float:
-    """The peaks of the command and of its worker, added up."""
-    peaks: dict[str, int] = {}
-    with subprocess.Popen(
-        [*DNMETIS, "apply", project.file], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as run:
-        while run.poll() is None:
-            with suppress(OSError, IndexError):
-                children = (
-                    pid
-                    for task in Path(f"/proc/{run.pid}/task").iterdir()
-                    for pid in (task / "children").read_text().split()
-                )
-                for pid in [str(run.pid), *children]:
-                    if pid == str(run.pid) or is_a_cases_worker(pid):
-                        peaks[pid] = int(
-                            Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
-                        )
-            time.sleep(0.02)
-    assert (run.returncode, len(peaks)) == (0, 2)
-    return sum(peaks.values()) * 1024 / 1e6
-
-
 with workspace() as folder:
     if "--memory" in sys.argv:
         for count in (5000, 50_000):
             scene = set_up(folder, count, os.symlink)
-            first, later = peak_megabytes(scene), peak_megabytes(scene)
+            first, later = peak_megabytes(scene.file), peak_megabytes(scene.file)
             show(
                 f"peak MB at {count} images",
                 max(first, later),

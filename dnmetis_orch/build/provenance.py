@@ -45,7 +45,7 @@ def predicted_nodes(
     from dnmetis_orch.tensors.onnx_inputs import read_onnx
 
     model, kept = read_onnx(source), kept_nodes(flags)
-    onnx_graph.name_as_atc_does(model.graph)
+    model = onnx_graph.as_atc_reads_it(model, lambda name: bool(candidates(providers, name, soc)))
     types, nodes = onnx_graph.tensor_types(model), list(onnx_graph.all_nodes(model.graph))
     tried = {name: candidates(providers, name, soc) for name in {node.op_type for node in nodes}}
     for node in nodes:

@@ -5,6 +5,7 @@ import json
 import platform
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import onnx
@@ -16,14 +17,14 @@ from dnmetis_orch.emulator.aipp import Aipp, apply_aipp
 from dnmetis_orch.emulator.edges import apply_types
 from dnmetis_orch.emulator.failure import AtcFailure, cannot_emulate
 from dnmetis_orch.emulator.flags import read_flags
-from dnmetis_orch.emulator.operators import choose_vendors, mark_vendors
+from dnmetis_orch.emulator.operators import choose_vendors, has_vendor, mark_vendors
 from dnmetis_orch.emulator.precision import Precision
 from dnmetis_orch.emulator.program import Port, Task
 from dnmetis_orch.emulator.shapes import Shapes, output_shapes, read_shapes, set_shape
 from dnmetis_orch.emulator.single_ops import compile_single_ops
 from dnmetis_orch.emulator.tasks import tasks_of
 from dnmetis_orch.emulator.toolkit import VERSION
-from dnmetis_orch.tensors.onnx_graph import all_nodes, name_as_atc_does, tensor_types
+from dnmetis_orch.tensors.onnx_graph import all_nodes, as_atc_reads_it, tensor_types
 from dnmetis_orch.tensors.onnx_inputs import data_inputs
 from dnmetis_orch.tensors.ort import OrtModel
 from dnmetis_orch.tensors.spec import ANY_RANK, Shape, TensorSpec
@@ -104,7 +105,7 @@ def convert(arguments: list[str]) -> None:
         return
     model = onnx.load(flags["model"], format="protobuf")
     metadata = {entry.key: entry.value for entry in model.metadata_props}
-    name_as_atc_does(model.graph)
+    model = as_atc_reads_it(model, partial(has_vendor, flags["soc_version"]))
     producers = {
         out: f"{node.name}:{position}:{out}"
         for node in all_nodes(model.graph)

@@ -142,6 +142,10 @@ def _declared_types(info: Any) -> list[list[str]]:
     return found
 
 
+def has_vendor(soc: str, op_type: str) -> bool:
+    return any(op_type in _ops_info(vendor, soc) for vendor in _vendors())
+
+
 def choose_vendors(
     model: onnx.ModelProto, types: Mapping[str, str], flags: dict[str, str], precision: Precision
 ) -> dict[int, Chosen]:

@@ -56,6 +56,7 @@ class Task(NamedTuple):
     latency_us: float = 0
     runs: bool = True
     gear_order: Sequence[str] = ()
+    is_nested: bool = False  # in a branch or a loop
 
 
 def dims_text(shape: Shape) -> str:
@@ -75,7 +76,7 @@ def declared_latency_us(doc: str) -> float:
 def timing_lines(declared: str, tasks: Iterable[Task]) -> list[str]:
     """A vendor's function adds its own `latency_us`, which is how a package can be slower.
 
-    The other nodes share the model's.
+    The other nodes share the model's. Where some run an unknown number of times, none is timed.
     """
     timing, running = dict(_TIMING_DEFAULTS), [task for task in tasks if task.runs]
     for key, _, value in (setting.partition("=") for setting in declared.split()):
@@ -85,9 +86,10 @@ def timing_lines(declared: str, tasks: Iterable[Task]) -> list[str]:
     others = sum(not task.latency_us for task in running)
     share = timing["latency_us"] / max(others, 1) or _NOMINAL_US
     timing["latency_us"] += sum(task.latency_us for task in running)
+    timed = [] if any(task.is_nested for task in running) else running
     return [
         "timing " + " ".join(map(str, timing.values())),
-        *(f"task {t.latency_us or share} {t.op_type} {' '.join(t.name.split())}" for t in running),
+        *(f"task {t.latency_us or share} {t.op_type} {' '.join(t.name.split())}" for t in timed),
     ]
 
 

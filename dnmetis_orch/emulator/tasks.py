@@ -53,6 +53,7 @@ def tasks_of(
     # Each tensor as it was last written, with the node that wrote it.
     latest = {v.name: Port(v.name, types.get(v.name), v.name, (v.name, 0)) for v in graph.input}
     tasks, numbers = list[Task](), itertools.count()
+    outermost = {node.name for node in graph.node}
 
     def converted(port: Port, dtype: str | None, layout: str) -> Port:
         changes = {"Cast": port._replace(dtype=dtype)}
@@ -94,6 +95,7 @@ def tasks_of(
                 vendor.function.SerializeToString() if vendor else node.op_type.encode(),
                 declared_latency_us(vendor.function.doc_string) if vendor else 0,
                 runs=bool(vendor) or node.op_type not in WITHOUT_KERNEL,
+                is_nested=node.name not in outermost,
             )
         )
         latest |= {port.tensor: converted(port, port.dtype, "ND") for port in outputs}

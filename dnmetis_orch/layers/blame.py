@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import onnx
 
 from dnmetis_orch import _core
 from dnmetis_orch.base.errors import RunError, some
@@ -14,12 +17,14 @@ from dnmetis_orch.layers.replay import Replay
 from dnmetis_orch.results import Divergence, LayerError
 from dnmetis_orch.tensors.compare import compare
 from dnmetis_orch.tensors.nodes import Node
+from dnmetis_orch.tensors.onnx_graph import all_nodes
 from dnmetis_orch.tensors.spec import Array, is_float
 
 # What a node's own arithmetic may lose, as a share of its values and of the largest of them.
 _ROUNDING = {"bfloat16": 2**-5, "float16": 2**-8, "float32": 2**-14}
 _SENSITIVITIES = 4  # times what rounding its inputs and weights does to the reference
 _INPUT_MATCHES_WITHIN = 0.02
+_FLOAT16_NORMAL = 2**-14  # below it, float16 loses digits
 _EXACT = _core.Limits(0, 0)
 
 
@@ -41,6 +46,13 @@ class Layer(NamedTuple):
         return next((name for name in _ROUNDING if name in held), "float32")
 
 
+class _Fault(NamedTuple):
+    layer: Layer
+    wrong: int
+    atol: float
+    rtol: float
+
+
 class Blame(NamedTuple):
     divergence: Divergence
     layer: Layer
@@ -53,7 +65,10 @@ def _layers(
     nodes: list[Node], dumps: list[NodeDump], replay: Replay, reference: Mapping[str, Array]
 ) -> Iterator[Layer]:
     """In running order. An inserted node stands in only for an output that cannot be read."""
-    by_name, taken = {file_safe(dump.node): dump for dump in dumps}, set()
+    by_name = {file_safe(dump.node): dump for dump in dumps}
+    # A constant is a weight: what rounding does to it shows in the node that takes it.
+    constants = (node.name for node in replay.source.node if node.op_type == "Constant")
+    taken = {replay.tensors.get((name, 0)) for name in constants}
     makers = {source: n for n in nodes if not n.is_inserted for source in n.stands_for}
     for node in nodes:
         if (dump := by_name.get(file_safe(node.name))) is None:
@@ -128,8 +143,9 @@ class Inquiry:
         peak = min(_peak(local), FLOAT16_MAX) if layer.narrowest == "float16" else _peak(local)
         return share * peak + sensitivity, share
 
-    def _beyond_float16(self, most: float) -> dict[str, float]:
-        """The source's nodes that take or give more, with how much."""
+    @cached_property
+    def _peaks(self) -> dict[str, list[float]]:
+        """For each of the source's nodes, the largest magnitude of all that it takes and gives."""
         graph, tensors = self._replay.source, self._replay.tensors
         values = {
             name: self._reference[tensors[node.name, position]]
@@ -137,18 +153,41 @@ class Inquiry:
             for position, name in enumerate(node.output)
             if tensors.get((node.name, position)) in self._reference
         }
-        peaks = {name: _peak(array) for name, array in (values | dict(self._feeds)).items()}
-        largest = {
-            node.name: max(peaks.get(name, 0) for name in (*node.input, *node.output))
+        arrays = chain(self._replay.weights(), values.items(), self._feeds.items())
+        peaks = {name: _peak(array) for name, array in arrays}
+        return {
+            node.name: [peaks[name] for name in (*node.input, *node.output) if peaks.get(name)]
             for node in graph.node
             if node.op_type != "Constant"
         }
-        return {name: peak for name, peak in largest.items() if peak > most}
 
-    def _blame(self, layer: Layer, wrong: int, others: int) -> Divergence:
-        errors = {each.node: each.error for each in self.errors}
+    def _out_of_range(self, fault: _Fault, suspects: list[Node]) -> tuple[str, list[str]] | None:
+        """How float16's range explains it, and the nodes to keep. Other samples go further."""
+        layer = fault.layer
+        names = (name for node in suspects for name in (node.name, *node.members))
+        own = [peak for name in names for peak in self._peaks.get(name, ())]
+        if layer.narrowest != "float16" or not own:
+            return None
+        if max(own) > FLOAT16_MAX:
+            near = [n for n, peaks in self._peaks.items() if max([0, *peaks]) > FLOAT16_MAX / 4]
+            return f"float16 overflow: it meets {max(own):.3g}, past {FLOAT16_MAX:,}", near
+        error = compare(layer.value, self._local[layer.tensor], _EXACT).error.value
+        if min(own) < _FLOAT16_NORMAL and error < _FLOAT16_NORMAL / 256:
+            near = [n for n, peaks in self._peaks.items() if min([1, *peaks]) < _FLOAT16_NORMAL * 4]
+            return f"float16 underflow: it meets {min(own):.3g}, below {_FLOAT16_NORMAL:.2g}", near
+        return None
+
+    def _nested_in(self, node: Node) -> list[Node]:
+        """The vendors' nodes in its branches or its body."""
+        own = [each for each in self._replay.source.node if each.name == node.name]
+        names = {each.name for each in all_nodes(onnx.GraphProto(node=own))} - {node.name}
+        return [each for each in self._nodes if each.name in names and each.origin == "custom"]
+
+    def _divergence(self, fault: _Fault) -> Divergence:
+        layer, errors = fault.layer, {each.node: each.error for each in self.errors}
         unseen, edge = _unseen_before(layer.node, self._nodes, set(errors))
-        custom = [node for node in (*unseen, layer.node) if node.origin == "custom"]
+        suspects = [*unseen, *self._nested_in(layer.node), layer.node]
+        custom = [node for node in suspects if node.origin == "custom"]
         node = custom[0] if len(custom) == 1 else layer.node
         inherited = [math.inf if (error := errors[name]) is None else error for name in edge]
         premise = (
@@ -156,37 +195,38 @@ class Inquiry:
             if max(inherited, default=0) < _INPUT_MATCHES_WITHIN
             else "on its own input"
         )
-        message = f"{node}: {premise}, {wrong} of {layer.value.size} outputs wrong"
-        if unseen:
-            span = some((each.name for each in (*unseen, layer.node) if each is not node), 3)
-            message += f"; or else {span}, as the reference has no tensor between them"
-        overflowing, keep_dtype = self._beyond_float16(FLOAT16_MAX), []
-        own = (name for n in (*unseen, layer.node) for name in (n.name, *n.members))
-        peak = max((overflowing.get(name, 0) for name in own), default=0)
-        if peak and layer.narrowest == "float16":
-            message += f"; float16 overflow: it meets {peak:.3g}, past {FLOAT16_MAX:,}"
-            keep_dtype = list(self._beyond_float16(FLOAT16_MAX / 4))  # other samples go further
-        if others:
-            message += f"; {others} later node{'s' * (others > 1)} too"
+        message = f"{node}: {premise}, {fault.wrong} of {layer.value.size} outputs wrong"
+        if suspects[1:]:
+            span = some((each.name for each in suspects if each is not node), 3)
+            message += f"; or else {span}, as no tensor between them could be compared"
+        cause, keep_dtype = self._out_of_range(fault, suspects) or ("", [])
         return Divergence(
             node=node.name,
             op_type=node.op_type,
             vendor=node.provider,
-            message=message,
+            message="; ".join(filter(None, [message, cause])),
             keep_dtype=keep_dtype,
         )
 
-    def first_wrong(self) -> Blame | None:
-        guilty = []
+    def _faults(self) -> Iterator[_Fault]:
         for layer in self._layers:
             expected, (atol, rtol) = self._local[layer.tensor], self._tolerance(layer)
             if expected.shape == layer.value.shape:
                 found = compare(layer.value, expected, _core.Limits(atol, rtol))
                 if wrong := found.mismatched + found.unexpected:
-                    guilty.append((layer, wrong, atol, rtol))
-        if not guilty:
+                    yield _Fault(layer, wrong, atol, rtol)
+
+    def first_wrong(self) -> Blame | None:
+        """Or a vendor's later node, if the first only leaves float16's range, as a mask may."""
+        if not (faults := list(self._faults())):
             return None
-        layer, wrong, atol, rtol = guilty[0]
-        others = len({each.node.name for each, *_ in guilty}) - 1
-        divergence = self._blame(layer, wrong, others)
-        return Blame(divergence, layer, self._local[layer.tensor], atol, rtol)
+        fault, found = faults[0], self._divergence(faults[0])
+        if found.keep_dtype:
+            later = ((f, self._divergence(f)) for f in faults if f.layer.node.origin == "custom")
+            fault, found = next(((f, d) for f, d in later if not d.keep_dtype), (fault, found))
+        others = {each.layer.node.name: None for each in faults if each.layer is not fault.layer}
+        others.pop(fault.layer.node.name, None)
+        if others:
+            message = f"{found.message}; also wrong: {some(others, 3)}"
+            found = found.model_copy(update={"message": message})
+        return Blame(found, fault.layer, self._local[fault.layer.tensor], fault.atol, fault.rtol)

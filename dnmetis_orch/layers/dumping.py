@@ -89,7 +89,7 @@ def diagnose(
     if wanted[0].shape[:1] == (1,) and len(arrays[0]) > 1:
         raise RunError("the reference takes one sample at a time; try batch 1")
     dump(bench, inputs, dumped)
-    replay = Replay(*models)
+    replay = Replay(*models, {node.op_type for node in nodes})
     inquiry = Inquiry(nodes, list(read_dumps(dumped / "tensors")), replay, feeds)
     if (blame := inquiry.first_wrong()) is None:
         return Diagnosis(inquiry.errors)

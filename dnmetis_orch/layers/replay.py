@@ -1,6 +1,6 @@
 """The reference model with its insides showing, and run from the device's own tensors."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +8,13 @@ import onnx
 from onnx import helper, numpy_helper
 
 from dnmetis_orch.cann.precision import FLOAT16_MAX
-from dnmetis_orch.tensors.nodes import Source
-from dnmetis_orch.tensors.onnx_graph import all_nodes, is_standard, name_as_atc_does
+from dnmetis_orch.layers.matching import matching_tensors
+from dnmetis_orch.tensors.onnx_graph import all_nodes, as_atc_reads_it
 from dnmetis_orch.tensors.onnx_inputs import read_onnx
 from dnmetis_orch.tensors.ort import cpu_session
 from dnmetis_orch.tensors.spec import Array
+
+_TAKE_SETTINGS = ("Resize", "Upsample", "Range")  # which, rounded, would give another shape
 
 
 def in_float16(array: Array) -> Array:
@@ -23,37 +25,34 @@ def in_float16(array: Array) -> Array:
         return np.where(abs(array) > FLOAT16_MAX, array, array.astype(np.float16))
 
 
-class Replay:
-    def __init__(self, reference: Path, source: Path | None) -> None:
-        """`source` is the ONNX model that was compiled, where we have it."""
-        self._model = onnx.load(reference, format="protobuf")
-        self.source = read_onnx(source).graph if source else self._model.graph
-        for graph in (self._model.graph, self.source):
-            name_as_atc_does(graph)
-        self.tensors = dict(self._matches())
+def _round_weights(graph: onnx.GraphProto) -> None:
+    settings = {name for n in all_nodes(graph) if n.op_type in _TAKE_SETTINGS for name in n.input}
+    stored = [(tensor.name, tensor) for tensor in graph.initializer]
+    for node in (node for node in graph.node if node.op_type == "Constant"):
+        (value,) = node.attribute
+        if value.name == "value_float":
+            value.CopyFrom(
+                helper.make_attribute("value", numpy_helper.from_array(np.array(value.f, "f")))
+            )
+        stored += [(node.output[0], value.t)] * (value.name == "value")
+    for name, tensor in stored:
+        if name not in settings:
+            rounded = in_float16(numpy_helper.to_array(tensor))
+            tensor.CopyFrom(numpy_helper.from_array(rounded, tensor.name))
 
-    def _matches(self) -> Mapping[Source, str]:
-        """The reference's tensor for each output of the source's nodes, where it has one."""
-        graph = self._model.graph
-        makers = {name: node for node in graph.node for name in node.output}
-        namesakes = {node.name: node for node in graph.node}
-        # What a like node takes in the same place, or the same output of the whole.
-        by_use = {o.name: t.name for o, t in zip(self.source.output, graph.output, strict=False)}
-        by_use |= {value.name: value.name for value in graph.output if value.name in by_use}
-        for node in self.source.node:
-            if (twin := namesakes.get(node.name)) and twin.op_type == node.op_type:
-                by_use = dict(zip(node.input, twin.input, strict=False)) | by_use
-        found = {}
-        for node in self.source.node:
-            twin = namesakes.get(node.name)
-            for position, name in enumerate(node.output):
-                by_node = twin.output[position] if twin and position < len(twin.output) else None
-                for tensor in (t for t in (name, by_use.get(name), by_node) if t and t in makers):
-                    # Two exports may give one name to different things.
-                    if not is_standard(node) or makers[tensor].op_type == node.op_type:
-                        found[node.name, position] = tensor
-                        break
-        return found
+
+class Replay:
+    def __init__(self, reference: Path, source: Path | None, op_types: Collection[str]) -> None:
+        """`source` is the ONNX model, if we have it, that was compiled to nodes of `op_types`."""
+        self._model = as_atc_reads_it(
+            onnx.load(reference, format="protobuf"), op_types.__contains__
+        )
+        compiled = as_atc_reads_it(read_onnx(source), op_types.__contains__) if source else None
+        self.source = (compiled or self._model).graph
+        self.tensors = matching_tensors(self.source, self._model.graph)
+
+    def weights(self) -> Iterator[tuple[str, Array]]:
+        return ((each.name, numpy_helper.to_array(each)) for each in self._model.graph.initializer)
 
     def run(
         self,
@@ -80,9 +79,6 @@ class Replay:
         model.ir_version = max(model.ir_version, 4)  # before it, a weight must be an input too
         if rounded:
             feeds = {name: in_float16(array) for name, array in feeds.items()}
-            for tensor in graph.initializer:
-                weights = numpy_helper.to_array(tensor)
-                if weights.size > 8:  # a few may be a Resize's scales
-                    tensor.CopyFrom(numpy_helper.from_array(in_float16(weights), tensor.name))
+            _round_weights(graph)
         results = cpu_session(model.SerializeToString()).run(None, dict(feeds))
         return {n: r for n, r in zip(wanted, results, strict=True) if isinstance(r, np.ndarray)}

@@ -97,7 +97,8 @@ def shrink(
     simple = [replace(trial, values=values, scale=1) for values in ("ones", "ramp", "zeros")]
     if constants := culprits():
         simple.append(replace(trial, constants=constants))
-    trial = first_failing(simple) or trial
+    if any(plan.values is None and not (plan.file or plan.call) for plan in space.inputs):
+        trial = first_failing(simple) or trial
     for _ in range(3):  # one dim's shrinking may let another's go on
         before, trial = trial, _smaller_shapes(space, trial, first_failing)
         if trial == before:

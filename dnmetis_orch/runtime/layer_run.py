@@ -54,7 +54,8 @@ def _diagnosed(
 
     nodes = nodes_of(artifact.path, site.packages.providers if site.packages else [])
     if not (nodes and (models := _models(case))):
-        return {}, "to find the wrong layer, dnmetis needs reference.model and an .om's nodes"
+        lack = "reference.model, in standard operators" if nodes else "an .om that lists its nodes"
+        return {}, f"to find the wrong layer, run it with {lack}"
     log.info("comparing the layers of %s", case.name)
     folder, untimed = (
         ours.job.folder / "layer",

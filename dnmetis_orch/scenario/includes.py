@@ -73,7 +73,7 @@ class Sources:
         if problem.file:
             return problem
         path = problem.path
-        length = next((n for n in (2, 1) if path[:n] in self._spots), 0)
+        length = next((n for n in (2, 1) if len(path) >= n and path[:n] in self._spots), 0)
         spots = [self._spots.get(path[:length], self._root).at(*path[length:])]
         if length == 2 and path[0] == "models" and isinstance(path[1], int):
             spots += [layer.at(*path[2:]) for layer in reversed(self.defaults[path[1]])]
@@ -175,6 +175,8 @@ class Sources:
         try:
             if len(self.files) > MOST_FILES or len(self._chain) > MOST_DEPTH:
                 raise InputError(f"past the limit of {MOST_FILES:,} files, {MOST_DEPTH} deep")
+            if path.exists() and not path.is_file():
+                raise InputError(f"{path}: not a file; for a folder, write a glob")
             text, notes = read_text(path, MOST_BYTES)
             if (characters := self._characters + len(text)) > MOST_BYTES:
                 raise InputError(f"the included files pass the limit of {MOST_BYTES >> 20} MiB")

@@ -1,10 +1,11 @@
 """An ONNX model's nodes and the types between them, also where it has custom operators."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import onnx
+import onnx.inliner
 from onnx import helper
 
 STANDARD = ("", "ai.onnx")
@@ -30,6 +31,14 @@ def name_as_atc_does(graph: onnx.GraphProto) -> None:
     unnamed = (node for node in all_nodes(graph) if not node.name)
     for number, node in enumerate(unnamed):
         node.name = f"{node.op_type}_{number}"
+
+
+def as_atc_reads_it(model: onnx.ModelProto, has_kernel: Callable[[str], bool]) -> onnx.ModelProto:
+    """Every node named, and the model's own functions written out unless a vendor has the type."""
+    if ours := [(each.domain, each.name) for each in model.functions if not has_kernel(each.name)]:
+        model = onnx.inliner.inline_selected_functions(model, ours)
+    name_as_atc_does(model.graph)
+    return model
 
 
 def _without_shapes(model: onnx.ModelProto) -> onnx.ModelProto:

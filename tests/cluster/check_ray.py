@@ -18,7 +18,7 @@ from support.models import (
 )
 from support.operators import Op, make_aclnn_vendor
 from support.packages import make_runfile, make_vendor, times
-from support.project import QUICK, wait_for, write_files
+from support.project import QUICK, shipped_scenario, wait_for, write_files
 
 pytestmark = pytest.mark.end_to_end
 
@@ -56,6 +56,17 @@ def assert_no_device_was_shared(cases):
                 first["on_device"][1] <= second["on_device"][0]
                 or second["on_device"][1] <= first["on_device"][0]
             )
+
+
+def test_the_whole_zoo_runs(tmp_path, cluster):
+    zoo = shipped_scenario(tmp_path, "zoo")
+    apply(zoo)
+    cases = {case["name"]: case for case in zoo.report()["cases"]}
+    assert len(cases) == 8
+    assert all(case["node"] for case in cases.values())
+    untimed = [t for case in cases.values() for t in case["targets"] if "loaded" not in t["metric"]]
+    assert sorted(target["status"] for target in untimed) == ["passed"] * 10 + ["skipped"]
+    assert cases["critic-b2"]["loads"][0]["rate"] == 200
 
 
 def test_the_same_verdicts_as_a_local_run(project, cluster):

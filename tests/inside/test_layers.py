@@ -69,7 +69,9 @@ def test_the_guilty_node_is_named_and_its_saved_case_fails(project, toolkit):
     assert case["layers"][-1]["error"] > 0.1 > 0.002 > case["layers"][-1]["own_error"]
     assert "log10 of the relative error" in views[-1]
     alone = Project(folder, "scenario")
-    assert alone.apply().cases[0].findings[0].kind == "wrong_value"
+    (finding,) = alone.apply().cases[0].findings
+    assert finding.kind == "wrong_value"
+    assert "all ones" not in finding.message
     declare(project / "fast", [Op("Act", "y = Relu (x)")])
     assert alone.apply().status == "passed"
 
@@ -82,7 +84,12 @@ def test_a_reference_with_other_names_is_matched_by_its_uses(project):
 
 def test_a_node_that_cannot_be_compared_is_said_to_share_the_blame(project):
     plain = {"hidden": "other", "name": "plain", "last": "head"}
-    (case,) = with_vendor(project, plain=plain).apply().cases
+    with_vendor(project, plain=plain)
+    reference = onnx.load(project / "plain.onnx")
+    reference.graph.node[-1].output[0] = "z"
+    reference.graph.node.append(onnx.helper.make_node("Identity", ["z"], ["y"]))
+    onnx.save(reference, project / "plain.onnx")
+    (case,) = project.apply().cases
     assert case.first_divergence.node == "act"
     assert "or else fc2" in case.first_divergence.message
 
@@ -179,3 +186,67 @@ def test_private_layouts_by_their_definitions():
         to_plain(five, ACL_FORMATS["NC1HWC0"], nhwc.shape, ACL_FORMATS["NHWC"]), nhwc
     )
     assert to_plain(five, ACL_FORMATS["NDC1HWC0"], plain.shape) is None
+
+
+def inquire(project, body, plain=None, toolkit=ROUNDING, fill=(1, 3), act=CLAMPED):
+    """`body` has the vendor's Act, and `plain` is the same in standard operators."""
+    graph = "g (float[1,8] x) => (float[1,8] y) {}".format
+    plain = make_onnx(
+        project / "plain.onnx", graph(plain or body.replace("custom.Act", "Relu")), 18
+    )
+    ops = [Op("Act", act), Op("Swish", "s = Sigmoid (x) y = Mul (x, s)")]
+    scenario = {"toolkit": toolkit, "opps": [{"package": declare(project / "fast", ops)}]}
+    keys = {"reference": {"model": plain, "layers": "always"}, "scenario": scenario}
+    keys["fill"] = {"range": list(fill), "samples": 2}
+    return project.case(make_onnx(project / "m.onnx", graph(body), 18), **keys).first_divergence
+
+
+@pytest.mark.parametrize("between", ["Add (m, k)", "Identity (m)"])
+def test_names_that_an_exporter_shifted_blame_no_sound_node(project, between):
+    body = f"""<float k = {{2}}> {{ [Swish] s = custom.Swish (x) [Mul] Mul_0 = Mul (s, k)
+        [Add] a = {between.replace("(m", "(Mul_0")} [Act] y = custom.Act (a) }}"""
+    plain = f"""<float k = {{2}}> {{ [Sigmoid] g = Sigmoid (x) [Mul] Mul_0 = Mul (x, g)
+        [Mul_1] m = Mul (Mul_0, k) [Add] a = {between} [Act] y = Relu (a) }}"""
+    assert inquire(project, body, plain, "emulated").node == "Act"
+    assert inquire(project, body, plain, "emulated", act="y = Relu (x)") is None
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "k = Constant <value_float = 1e-8> () a = Add (x, k)",
+        "k = Constant <value = float[8] {0, 0, 0, 0, 0, 0, 0, -1e9}> () m = Add (x, k)"
+        " s = Softmax (m) a = Add (s, x)",
+    ],
+    ids=["epsilon", "mask"],
+)
+def test_a_harmless_constant_does_not_hide_a_vendors_fault(project, before):
+    found = inquire(project, f"{{ {before} [act] y = custom.Act (a) }}")
+    assert (found.node, found.keep_dtype) == ("act", [])
+
+
+@pytest.mark.parametrize(
+    ("body", "fill", "cause"),
+    [
+        ("{ k = Constant <value_float = 1e5> () [n] y = Div (x, k) }", (9e3, 1e4), "overflow"),
+        ("<float k = {1e5}> { [n] y = Mul (x, k) }", (0.1, 0.2), "overflow"),
+        ("{ [n] s = Mul (x, x) r = Sqrt (s) y = Div (x, r) }", (1e-4, 2e-4), "underflow"),
+    ],
+)
+def test_float16s_range_is_named_for_weights_and_small_values_too(project, body, fill, cause):
+    found = inquire(project, body, fill=fill)
+    assert (found.node, found.keep_dtype[0]) == ("n", "n")
+    assert f"float16 {cause}" in found.message
+
+
+def test_a_rounded_scalar_weight_blames_no_node(project):
+    assert inquire(project, "<float k = {1.0004}> { y = Pow (k, x) }", fill=(900, 1000)) is None
+
+
+def test_a_fault_inside_a_branch_is_the_vendors(project):
+    body = """{ yes = Constant <value = bool {1}> () [switch] y = If (yes) <
+        then_branch = t () => (float[1,8] a) { [act] a = custom.Act (x) },
+        else_branch = e () => (float[1,8] b) { b = Neg (x) }> }"""
+    found = inquire(project, body, toolkit="emulated")
+    assert found.node == "act"
+    assert "or else switch" in found.message

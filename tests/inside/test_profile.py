@@ -121,3 +121,12 @@ def test_old_and_odd_tables(project, shared):
     assert (found["rows_without_time"], found["op_times"][0]["us"]) == (1, 3)
     table.write_text("a,b\n")
     assert "op_summary_1.csv: not an op_summary" in project.cli("inspect", table).stderr
+
+
+def test_the_emulator_gives_no_time_where_a_loop_repeats_a_node(project):
+    write(project, 20, targets={"op_us[Scale]": {"max": 25}})
+    looped = """g (float[1,3] x) => (float[1,3] y) { n = Constant <value = int64 {10}> ()
+        y = Loop (n, , x) <body = b (int64 i, bool c, float[1,3] v) => (bool d, float[1,3] w) {
+            d = Identity (c) w = custom.Scale (v) }> }"""
+    make_onnx(project / "m.onnx", looped)
+    assert project.apply().status == "inconclusive"

@@ -148,3 +148,15 @@ def test_only_what_the_evidence_supports_is_claimed(node, declared, expected, st
     (result,) = judge_operators({"Gelu": expected}, conversion, [node])
     assert result.status == status
     assert text in result.message
+
+
+def test_nodes_inside_the_models_own_functions_count(project):
+    graph = """g (float[1,4] x) => (float[1,4] y) { a = Relu (x) y = custom.Block (a) }
+        <domain: "custom", opset_import: ["" : 18]>
+        Block (p) => (q) { d = Cast <to = 11> (p) [inner] r = Relu (d) q = Cast <to = 1> (r) }"""
+    package = declare(project / "fast", [Op("Relu", "y = Abs (x)")])
+    path, scenario = make_onnx(project / "m.onnx", graph, 18), {"opps": [{"package": package}]}
+    (target,) = project.case(path, expect_operators={"Relu": "fast"}, scenario=scenario).targets
+    assert target.status == "failed"
+    assert "1 of 2 nodes from fast; inner" in target.message
+    assert any("inner" in note for note in project.plan().notes)

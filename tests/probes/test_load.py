@@ -36,10 +36,10 @@ def test_arrivals_are_poisson_seeded_and_served_in_order_on_every_stream(project
 
 
 def test_a_stall_delays_all_that_arrive_during_it(project):
-    stall = "time.sleep(0.25 * (next(self.calls) == 150))"
-    model = python_backend(project, stall)
-    case = loaded(project, model, 500, {"loaded_p90_ms": {"max": 50}}, iterations=400)
-    assert (case.targets[0].metric, case.targets[0].status) == ("loaded_p90_ms", "failed")
+    model = python_backend(project, "time.sleep(0.25 * (next(self.calls) % 250 == 249))")
+    case = loaded(project, model, 500, {"loaded_p90_ms": {"max": 50}}, iterations=500)
+    assert case.metrics["loaded_p90_ms"] > 100
+    assert case.targets[0].status != "passed"
 
 
 @pytest.mark.parametrize("rate", [210, 1e7])
@@ -56,14 +56,10 @@ def test_a_rate_past_capacity_fails_without_a_target(project):
 
 
 def test_wrong_outputs_under_load_are_an_error(project):
-    setup = "import threading"
-    infer = "y = x + (threading.current_thread() is not threading.main_thread() and self.late())"
-    model = python_backend(project, infer, setup=setup)
-    script = project / "mine.py"
-    late = "    def late(self):\n        return Mine.opened > 3\n    opened = 0\n    def infer"
-    text = script.read_text().replace("    def infer", late)
-    script.write_text(text.replace("self.calls =", "Mine.opened += 1; self.calls ="))
-    assert "the loaded phase gave other results" in loaded(project, model, 500, streams=2).error
+    wrong_once_idle = "SEEN.append(time.monotonic()); y = x + ((np.diff(SEEN) > 0.02).sum() > 20)"
+    model = python_backend(project, wrong_once_idle, setup="SEEN = []")
+    case = loaded(project, model, 25, iterations=50, max_seconds=2)
+    assert "the loaded phase gave other results" in case.error
 
 
 def test_the_search_stays_under_capacity_and_is_plotted(project):

@@ -219,7 +219,7 @@ MATRIX = "matrix: {p: [a, b]}, atc: {f: '${p}'}, targets: {load_ms: %s}"
         ("matrix: {v: [1, 2]}", "is also under vars"),
         ("matrix: {batch: [1, 2]}, batch: 4", "is also a key of the model"),
         ("matrix: {s: [[1], [2]]}, name: 'a${s}'", "${s} is not text"),
-        ("matrix: {%s}" % ", ".join(f"v{i}: [1, 2]" for i in range(60)), "limit of 10,000"),
+        (f"matrix: { ({f'v{i}': [1, 2] for i in range(60)}) }", "limit of 10,000"),
         (MATRIX % "{max: 1, against: {p: a}}", "against needs max_regression"),
         (MATRIX % "{max_regression: 1%, against: {p: c}}", "has no sibling with p: c"),
         (MATRIX % "{max_regression: 1%, against: {q: a}}", "q is not a variable"),

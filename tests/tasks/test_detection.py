@@ -41,8 +41,8 @@ def test_boxes_are_mapped_back_through_each_kind_of_preprocessing(zoo, steps, li
 
 @pytest.mark.parametrize("library", ["pillow", "opencv"])
 def test_the_geometry_tells_where_a_pixel_really_went(zoo, library):
-    pixels = np.zeros((301, 457), np.uint8)
-    pixels[140:160, 250:270] = 255
+    down, across = np.mgrid[:301, :457] + 0.5
+    pixels = np.uint8(255 * np.exp(-((across - 260) ** 2 + (down - 150) ** 2) / 200))
     Image.fromarray(pixels).save(zoo / "one/a.png")
     steps = [{"resize": {"shorter": 150}}, {"center_crop": [101, 120]}]
     data = {"kind": "images", "path": "one", "color": "gray", "library": library}
@@ -119,21 +119,17 @@ def test_the_worst_images_have_their_boxes_and_map_is_in_every_view(zoo):
 
 def test_a_users_metric_gets_annotations_and_geometry_and_a_column(zoo):
     (zoo / "own.py").write_text("""
-class Centred:
-    def __init__(self):
-        self.hits = []
-
-    def update(self, sample, outputs):
+def centred(outputs):
+    hits = []
+    for sample in outputs:
         for each in sample.annotation:
             x, y, width, height = each["bbox"]
-            centre = outputs[0][0, :2, [1, 3, 7].index(each["category_id"])]
-            found = outputs.geometry.to_image(centre)
-            self.hits.append(abs(found - [x + width / 2, y + height / 2]).max() < 2)
-
-    def result(self):
-        return {"map": 0.4321 * all(self.hits)}
+            centre = sample.outputs[0][0, :2, [1, 3, 7].index(each["category_id"])]
+            found = sample.geometry.to_image(centre)
+            hits.append(abs(found - [x + width / 2, y + height / 2]).max() < 2)
+    return {"map": 0.4321 * sum(hits) / 15}
 """)
-    metric = {"call": "own.py:Centred", "returns": {"map": "higher"}}
+    metric = {"call": "own.py:centred", "returns": {"map": "higher"}}
     run(zoo, "finder", BLOCKS, metric=metric, targets={"map": {"min": 0.4}})
     status, (terminal, _, _, markdown, page) = views_of(zoo)
     assert status == 0

@@ -8,7 +8,7 @@ import pytest
 from dnmetis_orch import InputError
 from dnmetis_orch.datasets.text import TextDataset
 
-from support.models import make_onnx, saved
+from support.models import make_onnx
 from support.zoo import REVIEWS, followed_by, run
 
 GEARS = {"input_shape": "input_ids:2,-1;attention_mask:2,-1", "input_format": "ND"}
@@ -53,8 +53,8 @@ def test_a_pair_gets_its_types_and_each_input_its_own_dtype(zoo):
     (zoo / "pairs.csv").write_text('a,b\nfast,"not slow"\nright,exact\n')
     make_onnx(zoo / "echo.onnx", ECHO)
     data = {"kind": "text", "path": "pairs.csv", "text": ["a", "b"], "tokenizer": "tokenizer.json"}
-    run(zoo, "echo", data, batch=2, save_outputs=True)
-    assert [saved(zoo, "row-2", each).ravel().tolist() for each in range(3)] == [
+    run(zoo, "echo", data, batch=2, save_outputs={"path": "saved"})
+    assert [np.load(zoo / f"saved/row-2_{each}.npy").ravel().tolist() for each in range(3)] == [
         [2, 10, 3, 12, 3, 0],
         [0, 0, 0, 1, 1, 0],
         [1, 1, 1, 1, 1, 0],
@@ -71,7 +71,7 @@ def test_a_model_that_swaps_its_classes_fails_and_shows_the_text(zoo):
     graph = "g (float[n,2] logits) => (float[n,2] y) { y = Neg (logits) }"
     case = run(zoo, followed_by(zoo, "critic", graph), REVIEWS, targets={"f1": {"min": 0.8}})
     assert case.status == "failed"
-    assert case.worst_samples[0].text == "The kernel is slow and wrong and flaky and broken"
+    assert {each.sample: each.text for each in case.worst_samples}["row-3"] == "slow"
 
 
 @pytest.mark.parametrize("pool", ["mean", "first", "none"])

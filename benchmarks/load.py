@@ -1,0 +1,70 @@
+"""Latency under load on a fixed 1 ms model, against M/D/1 theory and against MLPerf LoadGen."""
+
+import re
+from pathlib import Path
+from statistics import median
+
+import mlperf_loadgen as loadgen
+import numpy as np
+
+from dnmetis_orch import open_model
+
+from bare import restart_with_bare_loop
+from common import show, workspace
+from support.models import make_om
+from support.project import Project
+
+ROUNDS, SECONDS = 9, 6
+
+
+def ours(project: Project, om: Path, rate: float, seed: int) -> dict[str, float]:
+    load = {"rate": rate, "seed": seed}
+    timing = {"iterations": rate * SECONDS, "seconds": 0, "max_seconds": SECONDS, "load": load}
+    return project.case(om, performance=timing).metrics
+
+
+def loadgen_p99_ms(om: Path, rate: float, seed: int, folder: Path) -> float:
+    """Its Server scenario. It too counts from the schedule, so serving in its thread is a queue."""
+    settings, logs = loadgen.TestSettings(), loadgen.LogSettings()
+    settings.scenario, settings.mode = loadgen.TestScenario.Server, loadgen.TestMode.PerformanceOnly
+    settings.server_target_qps, settings.schedule_rng_seed = rate, seed
+    settings.min_query_count, settings.min_duration_ms = int(rate * SECONDS), 0
+    logs.log_output.outdir, logs.enable_trace = str(folder), False
+    array = np.ones((1, 3), np.float32)
+    with open_model(om) as model:
+
+        def serve(queries: list[loadgen.QuerySample]) -> None:
+            for query in queries:
+                model.infer(array)
+                loadgen.QuerySamplesComplete([loadgen.QuerySampleResponse(query.id, 0, 0)])
+
+        model.infer(array)
+        system = loadgen.ConstructSUT(serve, lambda: None)
+        samples = loadgen.ConstructQSL(1, 1, lambda _: None, lambda _: None)
+        loadgen.StartTestWithLogSettings(system, samples, settings, logs)
+        loadgen.DestroyQSL(samples)
+        loadgen.DestroySUT(system)
+    summary = (folder / "mlperf_log_summary.txt").read_text()
+    return int(re.findall(r"99\.00 percentile latency \(ns\)\s*: (\d+)", summary)[0]) / 1e6
+
+
+def off_by(value: float, other: float) -> float:
+    return 100 * abs(value / other - 1)
+
+
+restart_with_bare_loop()  # for its environment, in which open_model finds the emulator
+with workspace() as folder:
+    om = make_om(folder / "fixed", synthetic="latency_us=1000 spin_us=1000 jitter_us=0")
+    project = Project(folder / "project")
+    for rate in (300, 500, 800):
+        rounds = [
+            (ours(project, om, rate, seed), loadgen_p99_ms(om, rate, seed, folder))
+            for seed in range(ROUNDS)
+        ]
+        mean, p99 = (median(r[f"loaded_{name}_ms"] for r, _ in rounds) for name in ("mean", "p99"))
+        share, theirs = rate / 1000, median(p99 for _, p99 in rounds)
+        theory = 1 + share / (2 * (1 - share))
+        detail = f"{mean:.3f} ms against {theory:.3f} ms"
+        show(f"{share:.0%} load: mean, % off M/D/1", off_by(mean, theory), detail, most=10)
+        detail = f"{p99:.2f} ms against {theirs:.2f} ms"
+        show(f"{share:.0%} load: p99, % off LoadGen", off_by(p99, theirs), detail, most=10)
