@@ -13,7 +13,8 @@ from dnmetis_orch.base.errors import InputError, some
 Rows = Iterator[tuple[int, list[str]]]  # each with the line that it ends on
 
 _MOST_TITLE_ROWS = 5
-_STRAY_QUOTE = re.compile(r'(?m)(?:^|\t)(?!"(?:[^"]|"")*+"(?:\t|$))[^\t\n"]*+"')
+# One that spans lines has no tab, or a stray quote could swallow the rows up to the next.
+_QUOTED_CELL = re.compile(r'(?<![^\t\n])"(?:(?:[^"\n]|"")*+|(?:[^"\t]|"")*+)"(?![^\t\n])')
 csv.field_size_limit(1 << 24)
 
 
@@ -38,7 +39,7 @@ def _json_rows(path: Path, text: str, wanted: Sequence[str]) -> Rows:
 
 def _cells(path: Path, text: str, delimiter: str) -> Rows:
     # GLUE's TSV files hold quotes as plain text, while a spreadsheet's wrap cells in them.
-    is_literal = delimiter == "\t" and _STRAY_QUOTE.search(text)
+    is_literal = delimiter == "\t" and '"' in _QUOTED_CELL.sub("", text)
     reader = csv.reader(
         io.StringIO(text),
         delimiter=delimiter,

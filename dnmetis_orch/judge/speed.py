@@ -103,6 +103,8 @@ def interval_against_pinned(ours: Measurement, theirs: Measurement) -> Interval 
         return None
     scale = theirs.value / ours.value
     their_ends = theirs.interval or (our_ends[0] * scale, our_ends[1] * scale)
+    if their_ends[0] <= 0 and ours.interval:  # no rate was shown to hold there
+        return None
     return statistics.ratio_of_intervals(ours.value, our_ends, theirs.value, their_ends)
 
 

@@ -1,6 +1,7 @@
 """A model's classes against a mask's, pixel by pixel, at the mask's own size."""
 
 import io
+import math
 from collections import Counter
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from dnmetis_orch.metrics.metric import Scorer, Scoring
 from dnmetis_orch.metrics.worst import Worst
 from dnmetis_orch.tensors.spec import Array, find_tensor
 
-_NO_CLASS = -1
+_NO_CLASS, _WHITE = -1, 255
 
 
 def _read_mask(path: Path, digest: str, size: tuple[int, int]) -> Array:
@@ -73,13 +74,22 @@ class SegmentationScorer(Scorer):
         self._pixels = self._seen = 0
         self._worst: Worst[str] = Worst()
 
+    def _has_classes_last(self, shape: tuple[int, ...], geometry: Geometry) -> bool:
+        """By which pair of axes has the input's proportions; the input's layout may be AIPP's."""
+        width, height = geometry.input_size
+        first, last = (
+            abs(math.log(max(across, 1) / max(down, 1) * height / width))
+            for down, across in (shape[1:], shape[:2])
+        )
+        return last < first if abs(first - last) > 1e-9 else self._dataset.layout == "nhwc"
+
     def _classes(
-        self, output: Array, sample: Sample, columns: Array, rows: Array
+        self, output: Array, geometry: Geometry, columns: Array, rows: Array
     ) -> tuple[Array, int]:
         """At those places, with the number of classes that the model can give."""
-        takes_planes = sample.inputs[0].shape[-1] != self._dataset.channels
         planes = output[0] if output.ndim == 4 else output
-        planes = np.moveaxis(planes, -1, 0) if output.ndim == 4 and not takes_planes else planes
+        if output.ndim == 4 and self._has_classes_last(planes.shape, geometry):
+            planes = np.moveaxis(planes, -1, 0)
         if planes.ndim == 3 and len(planes) > 1 and output.ndim == 4:
             return _best_classes(planes, columns, rows), len(planes)
         if planes.ndim == 3 and len(planes) == 1 and output.dtype.kind in "iub":
@@ -102,9 +112,10 @@ class SegmentationScorer(Scorer):
         seen = mask[np.ix_(in_rows, in_columns)]
         self._pixels, self._seen = self._pixels + mask.size, self._seen + seen.size
         found, count = self._classes(
-            outputs[self._scored], sample, columns[in_columns], rows[in_rows]
+            outputs[self._scored], geometry, columns[in_columns], rows[in_rows]
         )
         is_scored = np.isin(seen, self._dataset.ignore, invert=True)
+        seen = np.where(seen == _WHITE, 1, seen) if count == 2 else seen
         truth, found = seen[is_scored] + self._offset, found[is_scored]
         for label in truth[(truth < 0) | (truth >= count)][:1]:
             raise InputError(
@@ -125,12 +136,14 @@ class SegmentationScorer(Scorer):
         if self._scoring.keeps_files:
             rows = ((each, self._true[each], iou) for each, iou in ious.items())
             write_csv(self._scoring.folder / "classes.csv", ("class", "pixels", "iou"), rows)
-        is_stuck = len(self._predicted) <= 1 < len(self._true)
+        defect = "every pixel got the same class" if len(self._predicted) <= 1 else None
+        if len(self._true) == 1:
+            defect = "the masks have one class that is scored; for black and white, set ignore: []"
         lowest = min(ious, key=ious.__getitem__)
         measurement = Measurement(
             "miou",
             sum(ious.values()) / len(ious),
-            defect="every pixel got the same class" if is_stuck else None,
+            defect=defect,
             diagnosis=f"the class {lowest} is worst, at {ious[lowest]:.3f}",
         )
         cropped = f"preprocess crops {1 - self._seen / self._pixels:.1%} of the pixels out of miou"

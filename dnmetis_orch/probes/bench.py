@@ -94,17 +94,25 @@ class Bench:
         names = [output.name for output in self.outputs]
         return Description(self._library, names, self.batch, self._first_shapes)
 
+    def _execute(self, buffers: Buffers) -> None:
+        if self._first_shapes:
+            buffers.request.run(POISON)
+            return
+        buffers.poison()
+        _core.time_execute([buffers.request], 1, 0, first := np.empty(1, np.int64))
+        self.first_execute_ns = int(first[0])
+        self._first_shapes = str([array.shape for array in buffers.inputs])
+
     def _run(self, batcher: Batcher, job: Job) -> Generator[RanBatch, None, None]:
         done, total = 0, len(job.index.names)
         with closing(batcher.batches()) as batches:
             for buffers, samples in batches:
-                if self._first_shapes:
-                    buffers.request.run(POISON)
-                else:
-                    buffers.poison()
-                    _core.time_execute([buffers.request], 1, 0, first := np.empty(1, np.int64))
-                    self.first_execute_ns = int(first[0])
-                    self._first_shapes = str([array.shape for array in buffers.inputs])
+                try:
+                    self._execute(buffers)
+                except _core.BackendError as error:
+                    shapes = ", ".join(str(list(array.shape)) for array in buffers.inputs)
+                    where = "" if job.index.generated else f"\non {samples[0].id}, as {shapes}"
+                    raise RunError(f"{error}{where}") from None
                 outputs = buffers.outputs()
                 for note in buffers.check_written(outputs):
                     self.notes[note] = None

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dnmetis_orch.probes.bench import Bench
 
 _BISECTIONS, _MOST_STEPS = 6, 24
+_STEPS_WITHOUT_A_TARGET = 3
 _FIRST_STEP_DOWN = 0.85
 _FINEST = 0.002  # of the capacity
 
@@ -93,7 +94,7 @@ class _Search:
             RateSearch.source,
             estimate,
             interval=(low, high),
-            diagnosis=None if estimate else never,
+            defect=None if estimate else never,
         )
         points = tuple(outcome.point for outcome in self._outcomes)
         return Readings(
@@ -102,6 +103,12 @@ class _Search:
             timed_runs={RateSearch.source: sum(point.requests for point in points)},
             loads=points,
         )
+
+
+def _has_a_floor(sides: list[Readings]) -> bool:
+    """Without one, its report could not serve as a baseline."""
+    (found,) = sides[0].measurements
+    return not found.value or bool(found.interval and found.interval[0])
 
 
 class RateSearch(UnderLoad):
@@ -130,9 +137,9 @@ class RateSearch(UnderLoad):
         searches = [_Search(self, worker) for worker in workers]
         for search in searches:
             search.bisect(min(allowed, USUAL_SECONDS) / _BISECTIONS)
-        for step in range(_MOST_STEPS if is_settled else 0):
-            left = started + allowed - time.monotonic()
-            if left <= 0 or (is_settled and is_settled([each.readings() for each in searches])):
+        for step in range(_MOST_STEPS if is_settled else _STEPS_WITHOUT_A_TARGET):
+            left, so_far = started + allowed - time.monotonic(), [s.readings() for s in searches]
+            if left <= 0 or (is_settled or _has_a_floor)(so_far):
                 break
             for search in searches:
                 search.narrow(step % 2 == 0, 1.5 ** (1 + step // 2), left / len(searches))

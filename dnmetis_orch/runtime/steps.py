@@ -17,6 +17,7 @@ from dnmetis_orch.build.artifact import build, build_baseline
 from dnmetis_orch.build.export import MODELS, export, withdraw_export
 from dnmetis_orch.cann.devices import device_lock, physical_card, unfiltered
 from dnmetis_orch.cann.soc import soc_directory
+from dnmetis_orch.emulator.toolkit import ROUNDS
 from dnmetis_orch.probes.job import Batching, Job
 from dnmetis_orch.provision.site import Site
 from dnmetis_orch.runtime.case_folder import make_case_folder
@@ -206,6 +207,10 @@ class Steps:
         level = os.environ.get("ASCEND_GLOBAL_LOG_LEVEL")
         if run.case.backend.is_acl and level in ("0", "1"):
             notes.append(f"ASCEND_GLOBAL_LOG_LEVEL={level} distorts timings")
+        if isinstance(case := run.case, Case) and case.siblings and run.placement.emulated:
+            has_a_mode = any(flag.startswith("precision_mode") for flag in case.subject.atc)
+            if has_a_mode and self._environment().get(ROUNDS) != "1":
+                notes.append(f"{WARNING}without emulate_precision, precision modes compute alike")
         return replace(run, notes=(*run.notes, *notes))
 
     def _measure_model(self, run: CaseRun, device: int, lock: Lock) -> CaseRun:

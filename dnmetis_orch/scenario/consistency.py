@@ -14,7 +14,7 @@ from dnmetis_orch.scenario.contradictions import contradictions
 from dnmetis_orch.scenario.document import KeyPath, Problem
 from dnmetis_orch.scenario.models import Model
 from dnmetis_orch.scenario.root import Opp, Scenario
-from dnmetis_orch.scenario.siblings import NoSibling, Siblings
+from dnmetis_orch.scenario.siblings import NoSibling, Siblings, family_of
 
 MOST_CASES = 10_000
 # The metrics of version 1. Later ones yield their names to a user's own.
@@ -123,16 +123,37 @@ def _collisions(cases: list[tuple[int, Case]]) -> Iterator[Problem]:
         taken |= {case.name, saved}
 
 
+def _what_runs(case: Case) -> object:
+    ignored = {"name", "tags", "matrix", "targets", *["atc"] * (not case.needs_conversion)}
+    return case.batch, case.backend, [value for key, value in case.subject if key not in ignored]
+
+
 def _against(cases: list[tuple[int, Case]]) -> Iterator[Problem]:
     siblings, by_name = Siblings(case for _, case in cases), {c.name: c for _, c in cases}
+    alone, compared = {}, set()  # by family and target
     for index, case in cases:
         for name, target in ((n, t) for n, t in case.targets.items() if t.against):
+            path = ("models", index, "targets", name, "against")
             try:
                 theirs = by_name[siblings.of(case, target.against)]
+                if theirs is case:
+                    alone[family_of(case), name] = path
+                    continue
+                compared |= {(family_of(case), name), (family_of(theirs), name)}
                 if figure_name(name, case.figures) in case.figures.keys() - theirs.figures.keys():
                     raise NoSibling(f"{theirs.name} does not measure {name}")
+                if (
+                    _what_runs(case) == _what_runs(theirs)
+                    and case.subject.atc != theirs.subject.atc
+                ):
+                    raise NoSibling(
+                        f"{theirs.name} differs only in atc, which this backend ignores"
+                    )
             except NoSibling as error:
-                yield Problem(("models", index, "targets", name, "against"), str(error))
+                compared.add((family_of(case), name))
+                yield Problem(path, str(error))
+    for key in alone.keys() - compared:
+        yield Problem(alone[key], "is the case itself, and no other is compared with it")
 
 
 def _operators(scenario: Scenario) -> Iterator[Problem]:

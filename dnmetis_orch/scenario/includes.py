@@ -49,6 +49,13 @@ class Spot(NamedTuple):
         return len(self.path) - len(self.document.known_part(self.path))
 
 
+class _Joined(NamedTuple):
+    """What a file and its includes come to."""
+
+    models: frozenset[int] | None = None  # None unless any of them has that section
+    defaults: tuple[Spot, ...] = ()  # that had no such section to serve
+
+
 class Sources:
     """An included file's entries come before those of the file that includes it."""
 
@@ -64,7 +71,7 @@ class Sources:
         self._base = path.absolute().parent if path else Path.cwd()
         self._shown_from = path.parent if path else Path()
         self._chain = {path.resolve(): root.file} if path else {}
-        self._unplaced: dict[Path, list[Spot]] = {}  # for each file that has been read
+        self._joined: dict[Path, _Joined] = {}
         self._characters = 0
         self._add(root)
 
@@ -105,8 +112,7 @@ class Sources:
                 whole[part] = item
         self.defaults += [[] for _ in value] if key == "models" else []
 
-    def _add(self, file: Spot) -> list[Spot]:
-        """Returns the defaults that it had no models for, which go to the file that includes it."""
+    def _add(self, file: Spot) -> _Joined:
         self.problems += [replace(p, file=file.file) for p in file.document.problems]
         own = {
             key: value
@@ -120,18 +126,26 @@ class Sources:
         for name, value in (own.pop("vars") if isinstance(own.get("vars"), dict) else {}).items():
             if self._claim(("vars", name), file.at("vars", name)):
                 self._variables.declared[name] = value
-        first_model = len(self.defaults)
-        layers: dict[str, Spot] = {}
-        for path, spot in self._named_by(file, own.pop("include", [])):
-            layers |= {layer.file: layer for layer in self._include(path, spot)}
+        included = [self._include(*each) for each in self._named_by(file, own.pop("include", []))]
+        layers = {layer.file: layer for each in included for layer in each.defaults}
+        groups = [each.models for each in included if each.models is not None]
         if isinstance(own.get("defaults"), dict):
             del own["defaults"]
             layers[file.file] = file.at("defaults")
+        first, has_models = len(self.defaults), "models" in own
+        if has_models and own["models"] is None and (groups or file is not self._root):
+            del own["models"]  # every entry is commented out
         for key, value in own.items():
-            self._join(key, value, file.at(key))
-        for of_model in self.defaults[first_model:]:
-            of_model[:0] = layers.values()
-        return [] if len(self.defaults) > first_model else [*layers.values()]
+            if key in ("defaults", "models") and isinstance(value, str) and "${" in value:
+                self.problems.append(file.at(key).problem("cannot be a variable; write it out"))
+            else:
+                self._join(key, value, file.at(key))
+        if not (groups or has_models):
+            return _Joined(None, tuple(layers.values()))
+        models = frozenset(range(first, len(self.defaults))).union(*groups)
+        for position in models:
+            self.defaults[position][:0] = layers.values()
+        return _Joined(models)
 
     def _named_by(self, file: Spot, written: Any) -> list[tuple[Path, Spot]]:
         known, found = len(self._variables.problems), []
@@ -157,19 +171,19 @@ class Sources:
             found += [(path, spot) for path in paths]
         return found
 
-    def _include(self, path: Path, spot: Spot) -> list[Spot]:
+    def _include(self, path: Path, spot: Spot) -> _Joined:
         real, is_inside = Path(os.path.realpath(path)), path.is_relative_to(self._base)
         shown = str(self._shown_from / path.relative_to(self._base) if is_inside else path)
         if real in self._chain:
             cycle = " -> ".join([*self._chain.values(), shown])
             self._refuse(spot.problem(f"files include each other: {cycle}"))
-        elif real not in self._unplaced and self.is_whole:
+        elif real not in self._joined and self.is_whole:
             self.files.append(shown)
             if document := self._read(path, spot, shown):
                 self._chain[real] = shown
-                self._unplaced[real] = self._add(Spot(shown, document))
+                self._joined[real] = self._add(Spot(shown, document))
                 del self._chain[real]
-        return self._unplaced.get(real, [])
+        return self._joined.get(real, _Joined())
 
     def _read(self, path: Path, spot: Spot, shown: str) -> Document | None:
         try:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
+from dnmetis_orch.base.errors import some
 from dnmetis_orch.base.fields import BATCH
 from dnmetis_orch.scenario.consistency import MOST_CASES
 from dnmetis_orch.scenario.document import KeyPath, Problem, blanks
@@ -37,7 +38,9 @@ def _with_defaults(layers: list[Any]) -> Any:
 
 
 def _family(names: list[str]) -> str:
-    return os.path.commonprefix(names).rstrip("._-") or names[0]  # noqa: RUF071
+    distinct = dict.fromkeys(names)
+    start = os.path.commonprefix(names).rstrip("._-")  # noqa: RUF071
+    return start if start and (start not in distinct or len(distinct) == 1) else some(distinct, 3)
 
 
 @dataclass
@@ -98,16 +101,18 @@ class ModelEntries:
             return []
         written, cells, known = _with_defaults(layers), matrix.cells(), len(self.variables.problems)
         entries: dict[str, tuple[dict[str, str], dict[str, Any]]] = {}  # by their text
+        used: set[str] = set()
         for labels in cells:
             values = matrix.values_at(labels)
             batch = values.pop(BATCH_AXIS, None)
             self.variables.enter(values)
             entry = self._filled(layers, path, is_a_copy=True)
+            used |= self.variables.read
             if batch is not None:
                 if layers[-1].get("batch", BATCH) != BATCH:
                     raise BadMatrix((BATCH_AXIS,), "is also a key of the model; remove one")
                 entry["batch"] = [batch]
-            same, _ = entries.setdefault(str(entry), (labels, entry))
+            same, _ = entries.setdefault(str(entry | {"name": "", "tags": []}), (labels, entry))
             if same is not labels and len(self.variables.problems) == known:
                 name = next(name for name in labels if labels[name] != same[name])
                 advice = f'use "${{{name}}}" in one of the model\'s values'
@@ -115,11 +120,19 @@ class ModelEntries:
                 raise BadMatrix((name,), message)
         names = [str(entry.get("name") or default_name(entry)) for _, entry in entries.values()]
         family = _family(names)
+        for axis in matrix.axes.keys() - used - {BATCH_AXIS}:
+            raise BadMatrix(
+                (axis,), f'is not used; write "${{{axis}}}" in one of the model\'s values'
+            )
+        suffixes = [matrix.suffix(labels, written) for labels, _ in entries.values()]
+        in_full = [matrix.suffix(labels, {}) for labels, _ in entries.values()]
+        if len({*map(str.__add__, names, suffixes)}) < len({*in_full}):
+            suffixes = in_full  # as for a/model.onnx and b/model.onnx
         return [
             entry
             | {
-                "name": name + matrix.suffix(labels, written),
+                "name": name + suffix,
                 "matrix": Cell(family, int(path[1]), labels),
             }
-            for name, (labels, entry) in zip(names, entries.values(), strict=True)
+            for name, suffix, (labels, entry) in zip(names, suffixes, entries.values(), strict=True)
         ]

@@ -14,7 +14,7 @@ class NoSibling(Exception):
     pass
 
 
-def _family(case: "Case") -> int | str:
+def family_of(case: "Case") -> int | str:
     return case.subject.matrix.entry if case.subject.matrix else case.subject.name
 
 
@@ -28,7 +28,7 @@ class Siblings:
         self._by_labels: dict[object, str] = {}
         self._by_model: dict[str, dict[tuple[int | None, str | None], str]] = {}
         for case in cases:
-            self._by_labels[_family(case), case.soc, *_labels(case).items()] = case.name
+            self._by_labels[family_of(case), case.soc, *_labels(case).items()] = case.name
             self._by_model.setdefault(case.subject.name, {})[case.batch, case.soc] = case.name
 
     def _named(self, case: "Case", model: str) -> str:
@@ -53,7 +53,7 @@ class Siblings:
             raise NoSibling(f"{name} is not a variable of the model's matrix; {hint}")
         labels |= {name: label_of(value) for name, value in against.items()}
         for soc in (case.soc, None):
-            if found := self._by_labels.get((_family(case), soc, *labels.items())):
+            if found := self._by_labels.get((family_of(case), soc, *labels.items())):
                 return found
         wanted = ", ".join(f"{name}: {label}" for name, label in labels.items())
         raise NoSibling(f"{case.name} has no sibling with {wanted}")

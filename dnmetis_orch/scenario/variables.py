@@ -42,6 +42,7 @@ class Variables:
         self.declared: dict[str, Any] = {}
         self._overrides = overrides
         self._known: dict[str, Any] = {}
+        self.read: set[str] = set()  # since `enter`
         self._pending: list[str] = []
         self._values = self._characters = 0
         self._used: set[str] = set()
@@ -49,7 +50,7 @@ class Variables:
 
     def enter(self, own: Mapping[str, Any]) -> None:
         """Until the next call, these have a value too: those of one cell of a matrix."""
-        self._known = dict(own)
+        self._known, self.read = dict(own), set()
 
     def unused_overrides(self) -> list[str]:
         return sorted(self._overrides.keys() - self.declared.keys() - self._used)
@@ -95,6 +96,7 @@ class Variables:
                 raise _Unresolved(f"the environment variable {name[4:]} is not set; export it")
             return os.environ[name[4:]]
         if name in self._known:
+            self.read.add(name)
             return self._known[name]
         if name in self._overrides or name in self.declared:
             read = self._override if name in self._overrides else self._declared

@@ -67,13 +67,13 @@ def test_the_search_stays_under_capacity_and_is_plotted(project):
     case = loaded(project, model, {"latency_p99_ms": 500}, {"max_rate": {"min": 600}})
     assert 0 < case.metrics["max_rate"] < 500
     assert case.status == "failed"
-    assert len(case.loads) == 6
+    assert len(case.loads) >= 6
     assert "latency from arrival" in (project.out / "report.html").read_text()
 
 
 def test_a_bound_that_one_request_misses_gives_no_rate(project):
     model = python_backend(project, "time.sleep(0.002)")
-    case = loaded(project, model, {"latency_p99_ms": 1}, {"max_rate": {"min": 1}})
+    case = loaded(project, model, {"latency_p99_ms": 1}, {"max_rate": {"min": 0}})
     assert (case.status, case.metrics["max_rate"]) == ("failed", 0)
     assert "no rate that was tried kept p99 within 1 ms" in case.targets[0].message
 

@@ -146,6 +146,7 @@ models:
         ("vars: {v: 2}", "x.yaml:1: vars.v: also given at s.yaml:3"),
         ("models: [path: m.onnx]", "s.yaml:4: models[0]: a second case named m"),
         ("models: m.onnx", "x.yaml:1: models: cannot be"),
+        ("defaults: ${v}", "x.yaml:1: defaults: cannot be a variable"),
         ("defaults: [a]", "x.yaml:1: defaults: cannot be"),
         ("#" * (5 << 20), "limit of 4 MiB"),
     ],
@@ -176,7 +177,7 @@ def test_a_variable_may_be_a_list(load):
             "matrix: {p: [a, b]}, batch: [1, 2], atc: {f: '${p}'}",
             ["m-a-b1", "m-a-b2", "m-b-b1", "m-b-b2"],
         ),
-        ("matrix: {p: [a, b]}, name: '${p}_net'", ["a_net", "b_net"]),
+        ("matrix: {p: [a, b]}, name: '${p}_net', atc: {f: '${p}'}", ["a_net", "b_net"]),
         ("matrix: {s: [[1, 3], [2, 3]]}, shapes: {x: '${s}'}", ["m-1x3", "m-2x3"]),
         ("matrix: {f: {one: {a: 1}, two: {b: 2}}}, atc: '${f}'", ["m-one", "m-two"]),
         ("matrix: {v: [{t: 1}, {t: 2}]}, timeout: '${v.t}'", ["m-1", "m-2"]),
@@ -209,6 +210,13 @@ MATRIX = "matrix: {p: [a, b]}, atc: {f: '${p}'}, targets: {load_ms: %s}"
     ("keys", "expected"),
     [
         ("matrix: {precision_mode: [a, b]}", 'would be one and the same; use "${precision_mode}"'),
+        ("matrix: {p: [a, b]}, name: 'm${p}'", "would be one and the same"),
+        ("matrix: {batch: [1, 2], excludes: [batch: 1]}", "matrix.excludes: is not used"),
+        ("targets: {load_ms: {max_regression: 1%, against: m}}", "is the case itself"),
+        (
+            "backend: onnxruntime, " + MATRIX % "{max_regression: 1%, against: {p: a}}",
+            "only in atc",
+        ),
         ("matrix: {p: []}", "matrix.p: needs a list of values"),
         ("matrix: {p: }", "matrix.p: has no value"),
         ("matrix: [a]", "matrix: needs variables"),
@@ -250,3 +258,16 @@ models:
     for only, tags in (([], ["w"]), (["o"], ["x"])):
         with pytest.raises(InputError, match="no case"):
             names(scenario, only, tags)
+
+
+@pytest.mark.parametrize("retired", ["models: []", "models:", "include: a.yaml"])
+def test_defaults_reach_exactly_the_models_under_their_file(load, retired):
+    files = {"a.yaml": "models: [path: a.onnx]", "own.yaml": f"defaults: {{timeout: 1}}\n{retired}"}
+    a, b = load("include: [a.yaml, own.yaml]\nmodels: [path: b.onnx]", files).models
+    assert (a.timeout, b.timeout) == (1 if "include" in retired else 600, 600)
+
+
+def test_a_matrix_over_files(load):
+    text = "models: [{path: '${m}', matrix: {m: %s}}]"
+    assert names(load(text % "{a: a/net.onnx, b: b/net.onnx}")) == ["net-a", "net-b"]
+    assert names(load(text % "[net.onnx, net2.onnx]"), ["net"]) == ["net"]

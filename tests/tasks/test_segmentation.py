@@ -32,11 +32,12 @@ def test_miou_sums_each_class_over_the_dataset_and_skips_what_is_ignored(zoo):
             "y = AveragePool <kernel_shape=[2,2], strides=[2,2]> (scores)",
             "passed",
         ),
+        ("float[n,128,128,4]", "y = Transpose <perm = [0, 2, 3, 1]> (scores)", "passed"),
         ("float[n,4,128,128]", "y = Transpose <perm = [0, 1, 3, 2]> (scores)", "failed"),
         ("float[n,4,128,128]", "y = Sub (scores, scores)", "failed"),
         ("float[n,4,128,128]", "z = Sub (scores, scores) y = Div (z, z)", "failed"),
     ],
-    ids=["classes", "half size", "transposed", "zeros", "nan"],
+    ids=["classes", "half size", "classes last", "transposed", "zeros", "nan"],
 )
 def test_only_a_right_model_passes(zoo, output, body, status):
     model = followed_by(zoo, "painter", HEAD.format(output, body))
@@ -54,3 +55,17 @@ def test_only_a_right_model_passes(zoo, output, body, status):
 def test_a_bad_mask_is_named(zoo, mask, expected):
     mask.save(zoo / "masks/0.png")
     assert expected in run(zoo, "painter", PAINTED).error
+
+
+def test_black_and_white_masks_do_not_pass_a_blind_model(zoo):
+    for path in (zoo / "masks").iterdir():
+        Image.open(path).point(lambda value: 255 * (value > 0)).save(path)
+    two = "a = ReduceMax <axes = [1]> (scores) k = Constant <value = float[1,2,1,1] {{{}}}> ()"
+    two += " h = Constant <value = float[1,2,1,1] {{0.75, 0}}> () m = Mul (a, k) y = Add (m, h)"
+    for weights, ignore, status in (
+        ("0,0", 255, "failed"),
+        ("0,0", [], "failed"),
+        ("0,1", [], "passed"),
+    ):
+        model = followed_by(zoo, "painter", HEAD.format("float[n,2,128,128]", two.format(weights)))
+        assert run(zoo, model, PAINTED | {"ignore": ignore}, targets=TARGET).status == status
