@@ -70,7 +70,7 @@ PHOTOS ?= ../shared/data/imagenet-200
 
 benchmarks: .venv/installed-dev
 	status=0; for script in start_up reconcile sizes host_cost python_cost gates mutations \
-		kernel_faults operator_cost layers fuzz load task_memory; do \
+		kernel_faults operator_cost layers fuzz load task_memory history; do \
 		$(BIN)/python benchmarks/$$script.py || status=1; done; \
 	$(BIN)/python benchmarks/images.py $(PHOTOS) || status=1; \
 	$(BIN)/python benchmarks/images.py $(PHOTOS) --memory || status=1; \

@@ -31,15 +31,17 @@ class Target(Section):
     max: Number | None = None
     max_regression: Percentage | None = None
     """How much worse than the baseline's value is still allowed."""
+    max_drift: Percentage | None = None
+    """Likewise, than the best level that was held in the `history`."""
     against: Annotated[
         Any, PlainValidator(_sibling, json_schema_input_type=str | dict[str, Any])
     ] = None
-    """A sibling to be that baseline: other values of `matrix` or `batch`, or a model's name."""
+    """A sibling as `max_regression`'s baseline: other values of `matrix` or `batch`, or a name."""
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
-        if self.min is None and self.max is None and self.max_regression is None:
-            raise ValueError("a target needs min, max or max_regression")
+        if not self.limits():
+            raise ValueError("a target needs min, max or max_regression, or else max_drift")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max; swap them")
         if self.against is not None and self.max_regression is None:

@@ -1,6 +1,6 @@
 """What a worker returns, and the judge reads."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -40,7 +40,7 @@ class Rule(NamedTuple):
     """One bound of a target."""
 
     metric: str
-    kind: Literal["min", "max", "max_regression"]
+    kind: Literal["min", "max", "max_regression", "max_drift"]
     limit: float
     figure: Figure
     against: str | None = None  # the case that stands in for the baseline
@@ -100,6 +100,14 @@ class Measurement(NamedTuple):
     by_user: bool = False
 
 
+class Past(NamedTuple):
+    """A figure in the comparable runs of the history, the oldest first."""
+
+    held: tuple[float, ...] = ()  # without those that failed `max_drift`
+    latest: float | None = None
+    is_accepted: bool = False  # so that even one run sets the level
+
+
 @dataclass(frozen=True)
 class Baseline:
     """Measurements from elsewhere, or why there are none."""
@@ -110,6 +118,9 @@ class Baseline:
     unusable: str | None = None
     by_first_method: bool = False
     notes: tuple[str, ...] = ()
+    is_yet_to_be_recorded: bool = False
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    history: Mapping[str, Past] = field(default_factory=dict)  # by figure
 
 
 NO_BASELINE = Baseline()
@@ -140,6 +151,7 @@ class Readings:
     worst_batch: WorstBatch | None = None
     boxes: "dict[str, list[Box]]" = field(default_factory=dict)  # to draw on `missed` samples
     loads: "tuple[LoadPoint, ...]" = ()
+    badness: Mapping[str, float] = field(default_factory=dict)  # of every sample that was missed
 
     def __add__(self, other: "Readings") -> "Readings":
         return Readings(
@@ -157,4 +169,5 @@ class Readings:
             self.worst_batch or other.worst_batch,
             self.boxes | other.boxes,
             self.loads + other.loads,
+            self.badness or other.badness,
         )

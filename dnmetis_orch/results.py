@@ -80,13 +80,13 @@ class TargetResult(Result):
     metric: str
     """Or `operator:<OpType>`, for an entry of `expect_operators`."""
     status: Literal[Verdict, "skipped"]
-    rule: Literal["min", "max", "max_regression", "vendor"]
+    rule: Literal["min", "max", "max_regression", "max_drift", "vendor"]
     limit: float | str
     value: float | None = None
     message: str = ""
     improved: bool = False
     worse_by: float | None = None
-    """For `max_regression`: as a fraction of the baseline, negative where better."""
+    """For a regression or a drift: as a fraction of the baseline, negative where better."""
     against: str | None = None
     """The case that stood in for the baseline."""
 
@@ -284,7 +284,22 @@ class CaseResult(Result):
     comparisons: dict[str, Comparison] = {}
     """With the baseline, for each metric that both have."""
     changed_predictions: list[str] = []
-    """Samples whose top class differs under `baseline.opps`."""
+    """Samples whose top class, or transcript, differs from the baseline's."""
+    outcomes: str | None = None
+    """Each sample's, packed, for when this report is a baseline."""
+    inputs: dict[str, str] = {}
+    """What went into it. A value that starts with `#` is a digest."""
+    differs_from_baseline: list[str] = []
+    differs_from_last_run: list[str] = []
+    """From the latest run in the history in which it passed."""
+    trends: dict[str, list[float]] = {}
+    """A headline or targeted figure in the latest comparable runs, ending with this one."""
+    depends_on: dict[str, str] = {}
+    """Digests that `--rerun-failed` checks before it keeps this result."""
+    earlier_attempts: list[str] = []
+    """How it ended before each `--rerun-failed`."""
+    logs: list[str] = []
+    """From the report's folder."""
     worst_samples: list[WorstSample] = []
     conversion: Conversion | None = None
     converted: bool = False
@@ -301,6 +316,10 @@ class CaseResult(Result):
     """When it took its device and gave it up, in Unix time."""
     seconds: float = 0
     notes: list[str] = []
+
+    @property
+    def passed_on_rerun(self) -> bool:
+        return self.status == "passed" and bool(self.earlier_attempts)
 
 
 class Narrowing(Result):
@@ -338,6 +357,13 @@ class Report(Deployment):
     rerun: list[str] = []
     """The command that gives this run again; add `--only` for one case."""
     started: str = ""
+    baseline: str | None = None
+    """What `max_regression` was measured against."""
+    commit: str | None = None
+    job: str | None = None
+    """The CI job's address, or its number."""
+    rerun_cases: list[str] = []
+    """With `--rerun-failed`: those that ran again. The rest were kept."""
     seconds: float = 0
     targets_checked: int = 0
     narrowed: Narrowing = Narrowing.model_construct()

@@ -18,6 +18,8 @@ class Settings:
     emulate: bool = False
     no_speed: bool = False
     convert_only: bool = False
+    keep_going: bool = False
+    rerun_failed: bool = False
     ray: str | None = None
     lock_timeout: float = 3600
 
@@ -64,6 +66,7 @@ class Settings:
             "--emulate": self.emulate,
             "--no-speed": self.no_speed,
             "--convert-only": self.convert_only,
+            "--keep-going": self.keep_going,
             f"--ray={self.ray}": self.ray,
         }
         flags += [flag for flag, value in given.items() if value]

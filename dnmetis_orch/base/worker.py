@@ -21,7 +21,7 @@ from dnmetis_orch.base.worker_main import ACTIVITY_SIZE, ACTIVITY_SLOTS, Channel
 Target = TypeVar("Target")
 Answer = TypeVar("Answer")
 P = ParamSpec("P")
-Reword = Callable[[DnmetisError, int], DnmetisError]  # takes a failure and the worker's pid
+Reword = Callable[[DnmetisError], DnmetisError]  # takes a failure and the worker's pid
 
 _GRACE_SECONDS = 10
 # On import, numpy's OpenBLAS spins on every core for 2^28 cycles, beside other devices' timings.
@@ -62,7 +62,7 @@ class Worker(Generic[Target]):
             kind, payload = self._receive()
         if kind == "error":
             self.await_exit()
-            raise self.reword(payload, self.process.pid)
+            raise self.reword(payload)
         return payload
 
     def _receive(self) -> tuple[str, Any]:
@@ -90,7 +90,7 @@ class Worker(Generic[Target]):
         slots = (raw[start : start + ACTIVITY_SIZE] for start in range(0, len(raw), ACTIVITY_SIZE))
         calls = {slot.partition(b"\0")[0].decode(errors="replace") for slot in slots} - {""}
         where = f" in {', '.join(sorted(calls))}" if calls else ""
-        return self.reword(WorkerLost(how, where), self.process.pid)
+        return self.reword(WorkerLost(how, where))
 
 
 @contextmanager
@@ -102,7 +102,8 @@ def start_worker(
     children: Children,
     cwd: Path | None = None,
     locks: Sequence[int] = (),
-    reword: Reword = lambda error, _: error,
+    reword: Reword = lambda error: error,
+    on_start: Callable[[int], None] = lambda pid: None,
 ) -> Iterator[Worker[Target]]:
     """The target's `close` ends the worker. It inherits `locks`, and holds them while it lives."""
     ours, theirs = multiprocessing.Pipe()
@@ -113,6 +114,7 @@ def start_worker(
         environment = {**_DEFAULT_ENVIRONMENT, **environment}
         with children.start(command, environment, output, cwd, [*shared, *locks]) as process:
             theirs.close()
+            on_start(process.pid)
             worker = Worker[Target](process, ours, activity.fileno(), deadline, children, reword)
             worker.ask(create)
             yield worker

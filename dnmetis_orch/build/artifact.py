@@ -6,8 +6,9 @@ from pathlib import Path
 from dnmetis_orch.base.errors import InputError, RunError, some
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.build.convert import Converter, inputs_of
-from dnmetis_orch.build.export import read_record
+from dnmetis_orch.build.export import read_record, record_path
 from dnmetis_orch.build.provenance import nodes_of, with_declared_types
+from dnmetis_orch.cann.atc_inputs import external_data
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.provision.site import Site
 from dnmetis_orch.results import Conversion
@@ -40,6 +41,20 @@ def check_subject(case: Case, base: Path) -> None:
         _check_compiled(case.subject.path)
 
 
+def companions(path: Path) -> list[Path]:
+    """What a file of its kind needs beside it."""
+    suffix = path.suffix.lower()
+    if suffix == ".onnx":
+        return external_data(path)
+    if suffix == ".py":
+        return sorted(path.parent.glob("*.py"))
+    beside = {
+        ".om": [record_path(path), path.parent / "weight"],
+        ".xml": [path.with_suffix(".bin")],
+    }
+    return beside.get(suffix, [])
+
+
 def with_subject_files(case: Case, base: Path) -> tuple[Case, list[Path]]:
     """The files that building it reads, and the case with each of them named in full."""
     named = inputs_of(case, base).files if case.needs_conversion else {}
@@ -65,7 +80,9 @@ def build(
         artifact = Artifact(om, record, op_types, converted)
     else:
         artifact = _made_elsewhere(om, site, soc)
-    if expected or any(each.looks_inside for each in case.instruments):
+    provided = {each.op_type for each in site.packages.operators} if site.packages else set()
+    has_theirs = not provided.isdisjoint(artifact.op_types or ())
+    if expected or has_theirs or any(each.looks_inside for each in case.instruments):
         return replace(artifact, nodes=nodes_of(om, providers))
     return artifact
 

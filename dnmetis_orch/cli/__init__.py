@@ -11,6 +11,7 @@ from dnmetis_orch.base.errors import DnmetisError, explain_os_error
 from dnmetis_orch.cli import (
     backend_commands,
     host_commands,
+    night_commands,
     peer_commands,
     scenario_commands,
     setup_commands,
@@ -35,7 +36,14 @@ def cli() -> None:
         interrupts.release()
 
 
-for _module in (scenario_commands, host_commands, peer_commands, backend_commands, setup_commands):
+for _module in (
+    scenario_commands,
+    night_commands,
+    host_commands,
+    peer_commands,
+    backend_commands,
+    setup_commands,
+):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

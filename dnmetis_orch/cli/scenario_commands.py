@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from dnmetis_orch.settings import Settings
 
 
-_common = options(
+common_options = options(
     click.option(
         "--var",
         "variables",
@@ -35,7 +35,7 @@ _common = options(
 )
 _scenario = options(
     click.argument("file", type=PATH),
-    _common,
+    common_options,
     click.option(
         "--emulate", is_flag=True, help="Use the emulated toolkit, whatever the scenario says."
     ),
@@ -54,7 +54,7 @@ _lock_timeout = click.option(
 )
 
 
-def _load(file: Path, variables: dict[str, str], **flags: Any) -> "tuple[Scenario, Settings]":
+def load(file: Path, variables: dict[str, str], **flags: Any) -> "tuple[Scenario, Settings]":
     from dnmetis_orch.scenario.load import load_scenario
     from dnmetis_orch.settings import Settings
 
@@ -63,7 +63,7 @@ def _load(file: Path, variables: dict[str, str], **flags: Any) -> "tuple[Scenari
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=PATH)
-@_common
+@common_options
 def validate(files: tuple[Path, ...], variables: dict[str, str], state_dir: str | None) -> int:
     """Check scenarios. Needs no toolkit, device or data.
 
@@ -98,7 +98,7 @@ def plan(as_json: bool, check: bool, **arguments: Any) -> int:
     from dnmetis_orch.commands.plan import plan_scenario
     from dnmetis_orch.report import terminal, views
 
-    result = plan_scenario(*_load(**arguments))
+    result = plan_scenario(*load(**arguments))
     if as_json:
         click.echo(views.as_json(result), nl=False)
     else:
@@ -130,6 +130,10 @@ def apply_and_show(scenario: "Scenario", settings: "Settings") -> "Report":
 @click.option(
     "--convert-only", is_flag=True, help="Export each .om to <out>/models. Needs no device."
 )
+@click.option(
+    "--keep-going", is_flag=True, help="Let a bad input cost only the cases that need it."
+)
+@click.option("--rerun-failed", is_flag=True, help="Run only what did not pass in the last report.")
 @click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster; auto finds a local one.")
 @_lock_timeout
 def apply(file: Path, variables: dict[str, str], **flags: Any) -> int:
@@ -141,9 +145,10 @@ def apply(file: Path, variables: dict[str, str], **flags: Any) -> int:
     from dnmetis_orch.store.stale import clear_after_load_error
 
     try:
-        scenario, settings = _load(file, variables, **flags)
+        scenario, settings = load(file, variables, **flags)
     except Exception as error:
-        clear_after_load_error(file, variables, error, Settings(**flags))
+        if not flags["rerun_failed"]:
+            clear_after_load_error(file, variables, error, Settings(**flags))
         raise
     return apply_and_show(scenario, settings).exit_code
 
@@ -158,7 +163,7 @@ def destroy(**arguments: Any) -> None:
     """
     from dnmetis_orch.commands.destroy import remove_packages
 
-    changes = remove_packages(*_load(**arguments))
+    changes = remove_packages(*load(**arguments))
     for warning in filter(None, (change.warning for change in changes)):
         say(f"warning: {warning}", "yellow")
     vendors = ", ".join(change.vendor for change in changes if change.vendor) or "no package"
@@ -175,7 +180,7 @@ def env(**arguments: Any) -> None:
     from dnmetis_orch.base.digests import read_only_caches
     from dnmetis_orch.provision.provisioner import Provisioner
 
-    with read_only_caches(), Provisioner(*_load(**arguments), write=False) as provisioner:
+    with read_only_caches(), Provisioner(*load(**arguments), write=False) as provisioner:
         site = provisioner.provision()
     assert site.packages is not None
     if site.changes:
@@ -201,7 +206,7 @@ def execute(command: tuple[str, ...], **arguments: Any) -> int:
     from dnmetis_orch.provision.provisioner import Provisioner
     from dnmetis_orch.report.views import EMULATED, warnings
 
-    with Provisioner(*_load(**arguments)) as provisioner:
+    with Provisioner(*load(**arguments)) as provisioner:
         site = provisioner.provision()
         assert site.packages is not None
         for warning in ([EMULATED] if site.emulated else []) + warnings(site.describe()):

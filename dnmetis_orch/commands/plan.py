@@ -45,7 +45,7 @@ def plan_scenario(scenario: Scenario, settings: Settings | None = None) -> Plan:
     """What `apply` would install and convert. Writes nothing."""
     settings, planned, notes = settings or Settings(), [], list[str]()
     with read_only_caches(), Provisioner(scenario, settings, write=False) as provisioner:
-        cases = all_cases(scenario, settings)
+        cases = all_cases(scenario, settings).cases
         check_inputs(scenario, cases, settings, with_data=False)
         site = provisioner.provision(cases)
         deployment = site.describe(notes_on(scenario))

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from types import MappingProxyType
 
+from dnmetis_orch.judge.drift import judge_drift
 from dnmetis_orch.judge.ruling import SAMPLE_ON, Ruling
-from dnmetis_orch.measurements import Baseline, Counts, Measurement, Rounds, Rule, split_scope
+from dnmetis_orch.measurements import Baseline, Counts, Measurement, Past, Rounds, Rule, split_scope
 from dnmetis_orch.results import Comparison, TargetResult
 
 _TOO_COARSE = "which whole microseconds cannot tell from the limit"
@@ -164,6 +165,10 @@ def _judge_rule(rule: Rule, ours: Measurement | None, baseline: Baseline) -> Rul
         return Ruling("failed", ours.defect)
     if not math.isfinite(ours.value):
         ruling = Ruling("failed", f"the value is {ours.value}")
+    elif rule.kind == "max_drift":
+        ruling = judge_drift(rule, ours.value, baseline.history.get(rule.metric, Past()))
+    elif rule.kind == "max_regression" and baseline.is_yet_to_be_recorded:
+        ruling = Ruling("skipped", "compared nothing, as there is no baseline for it yet")
     elif rule.kind == "max_regression":
         ruling = _judge_regression(rule, ours, baseline)
     else:
@@ -192,7 +197,8 @@ def is_settled(rules: Iterable[Rule], measurements: Iterable[Measurement], live:
     for rule in rules:
         if (ours := by_name.get(rule.metric)) is None:
             continue
-        if rule.kind == "max_regression" and (rule.against or not live.in_turns):
+        is_apart = rule.kind == "max_regression" and (rule.against or not live.in_turns)
+        if is_apart or rule.kind == "max_drift":
             if not is_precise(rule, ours):
                 return False
         elif _judge_rule(rule, ours, live).needs_more_runs:

@@ -100,7 +100,7 @@ class _TopClasses(Scorer):
         self._hits = {"top1": 0, "top5": 0}
         self._predictions: list[int] = []
         self._told_classes_apart = False
-        self._misses: Worst[str] = Worst()
+        self._misses: Worst[str] = Worst(scoring.earlier_badness, only_new=True)
 
     def update_batch(self, batch: RanBatch) -> None:
         output, rows = batch.outputs[self._scored], batch.rows
@@ -204,5 +204,6 @@ class _TopClasses(Scorer):
             (*counted, Measurement("f1", macro_f1(self._labels, self._predictions), defect=defect)),
             tuple(WARNING + doubt for doubt in doubts),
             missed=self._misses.first_to_last(),
+            badness=self._misses.badness,
             predictions=tuple(self._predictions),
         )

@@ -44,7 +44,7 @@ class DetectionScorer(Scorer):
         self._decoder = BoxDecoder(decode, list(self._categories))
         self._read = [find_tensor(name, scoring.outputs, "output") for name in decode.outputs]
         self._found: list[Detections] = []
-        self._worst: Worst[tuple[str, list[Box]]] = Worst()
+        self._worst: Worst[tuple[str, list[Box]]] = Worst(scoring.earlier_badness)
 
     def update(self, sample: Sample, outputs: list[Array]) -> None:
         geometry = self._scoring.dataset.geometry(sample.id)
@@ -132,5 +132,6 @@ class DetectionScorer(Scorer):
             ),
             tuple(self._doubts()),
             missed=tuple((sample, why) for sample, (why, _) in worst),
+            badness=self._worst.badness,
             boxes={sample: drawn for sample, (_, drawn) in worst},
         )

@@ -32,6 +32,7 @@ class Scoring:
     keeps_files: bool  # false under a live baseline's packages
     save_outputs: SaveOutputs | None
     aipp: Mapping[int, bytes] = field(default_factory=dict)  # by input: its aclAippInfo
+    earlier_badness: Mapping[str, float] = field(default_factory=dict)  # in a pinned baseline
 
 
 class RanBatch(NamedTuple):

@@ -72,7 +72,7 @@ class SegmentationScorer(Scorer):
         self._digests = iter(scoring.index.file_digests["masks"])
         self._true, self._predicted, self._both = Counter[int](), Counter[int](), Counter[int]()
         self._pixels = self._seen = 0
-        self._worst: Worst[str] = Worst()
+        self._worst: Worst[str] = Worst(scoring.earlier_badness)
 
     def _has_classes_last(self, shape: tuple[int, ...], geometry: Geometry) -> bool:
         """By which pair of axes has the input's proportions; the input's layout may be AIPP's."""
@@ -148,4 +148,5 @@ class SegmentationScorer(Scorer):
         )
         cropped = f"preprocess crops {1 - self._seen / self._pixels:.1%} of the pixels out of miou"
         notes = (cropped,) if self._seen < self._pixels else ()
-        return Readings((measurement,), notes, missed=self._worst.first_to_last())
+        worst = self._worst
+        return Readings((measurement,), notes, missed=worst.first_to_last(), badness=worst.badness)

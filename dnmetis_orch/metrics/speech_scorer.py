@@ -27,7 +27,7 @@ class SpeechScorer(Scorer):
         self._heard: list[str] = []
         self._edits, self._totals = Counter[str](), Counter[str]()
         self._characters = Counter[str]()
-        self._worst: Worst[str] = Worst()
+        self._worst: Worst[str] = Worst(scoring.earlier_badness)
 
     def _compared(self, text: str) -> str:
         return " ".join(self._without_punctuation(text.lower()).split()) if self._is_plain else text
@@ -81,5 +81,6 @@ class SpeechScorer(Scorer):
             ),
             tuple(self._doubts()),
             missed=self._worst.first_to_last(),
+            badness=self._worst.badness,
             predictions=tuple(self._heard),
         )

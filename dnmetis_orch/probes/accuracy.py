@@ -73,6 +73,7 @@ class Accuracy(Probe, Timed):
             not job.is_baseline,
             saved,
             bench.aipp,
+            job.earlier.badness if job.earlier else {},
         )
         timing = (self.performance or Performance()) if job.is_timed else None
         with ExitStack() as held:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dnmetis_orch.backends.choice import Backend
 from dnmetis_orch.datasets.dataset import Dataset, Index
 from dnmetis_orch.metrics.metric import Metric, SaveOutputs
+from dnmetis_orch.metrics.outcomes import Outcomes
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Job:
     save_outputs: SaveOutputs | None = None
     is_baseline: bool = False
     is_timed: bool = True
+    earlier: Outcomes | None = None  # in a pinned baseline
 
 
 class Description(NamedTuple):

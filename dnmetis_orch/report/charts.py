@@ -4,6 +4,7 @@ import base64
 import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from dnmetis_orch.results import CaseResult, Report, WorstSample
 from dnmetis_orch.tensors.spec import Array
 
 _BINS, _POINTS, _THUMBNAIL, _WITH_BOXES = 40, 120, 96, 400
+_MOST_BY_BATCH = 40
 _STYLE = Style(
     font_family="sans-serif",
     title_font_size=12,
@@ -140,6 +142,7 @@ class Charts:
                     series["baseline"].append(
                         (case.batch, case.comparisons[Throughput.source].baseline)
                     )
+        several = (group for group in groups.items() if len(group[1]["candidate"]) > 1)
         return {
             title: _lines(
                 series,
@@ -149,8 +152,7 @@ class Charts:
                 include_x_axis=True,
                 x_labels=[x for x, _ in series["candidate"]],
             )
-            for title, series in groups.items()
-            if len(series["candidate"]) > 1
+            for title, series in islice(several, _MOST_BY_BATCH)
         }
 
     @staticmethod

@@ -58,10 +58,22 @@ def junit_xml(report: Report) -> str:
             suite, "testcase", classname=name, name=case.name, time=f"{case.seconds:.3f}"
         )
         if tag:
-            problems = "\n".join(views.problems(case) + views.replay(report, case))
+            problems = "\n".join(
+                views.problems(case) + views.replay(report, case) + views.changes(case)
+            )
             _add(element, tag, problems, type=case.status, message=problems.partition("\n")[0])
         figures = [f"{metric}: {views.figure(case, metric)}" for metric in case.metrics]
-        _add(element, "system-out", "\n".join(warnings + figures + views.remarks(case)))
+        _add(
+            element,
+            "system-out",
+            "\n".join(
+                warnings
+                + figures
+                + views.remarks(case)
+                + views.context(report)
+                + views.changes(case)
+            ),
+        )
     ElementTree.indent(root)
     text = _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'

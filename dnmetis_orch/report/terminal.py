@@ -1,5 +1,6 @@
 """A plan or a report on one screen. The files hold what does not fit."""
 
+import re
 import shutil
 import sys
 from collections import defaultdict
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 from dnmetis_orch.base.console import printable, say
 from dnmetis_orch.base.errors import WARNING, some
 from dnmetis_orch.report import views
-from dnmetis_orch.results import WORST_FIRST, Change, Deployment, Plan, Report
+from dnmetis_orch.results import Change, Deployment, Plan, Report
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -74,9 +75,9 @@ def _case_table(report: Report) -> "Table":
         )
     cases = report.cases
     if len(cases) > _MOST_CASES:
-        cases = sorted(cases, key=lambda case: WORST_FIRST.index(case.status))[:_MOST_CASES]
+        cases = views.worst_first(cases)[:_MOST_CASES]
     for case in cases:
-        status = Text(case.status, _COLOURS.get(case.status, "green"))
+        status = Text(views.status(case), _COLOURS.get(case.status, "green"))
         table.add_row(
             Text(printable(case.name)), status, *(views.figure(case, metric) for metric in metrics)
         )
@@ -97,6 +98,7 @@ def _warnings(report: Report) -> list[str]:
 
 def show_report(report: Report, out: Path) -> None:
     _heading(report)
+    _say_some(views.context(report), _MOST_NOTES)
     contested = sorted(report.operators, key=lambda operator: not operator.shadows)
     _say_some((f"first candidate for {views.candidate(o)}" for o in contested), _MOST_OPERATORS)
     started = [case for case in report.cases if case.host or not report.error]
@@ -114,13 +116,16 @@ def show_report(report: Report, out: Path) -> None:
     _say_some(notes, _MOST_NOTES, "yellow")
     _say_some(
         (
-            f"{case.name}: {text}"
+            f"{case.name}: "
+            + re.sub(r"(?m)(?<=log: )(?=[^/\n].*\.log$)", lambda _: f"{out}/", text)
             for case in started
             for text in views.problems(case) + views.replay(report, case, out)
         ),
         _MOST_PROBLEM_LINES,
         "red",
     )
+    changes = views.changes_by_text(report).items()
+    _say_some((f"{some(names, 3)}: {text}" for text, names in changes), _MOST_NOTES, "cyan")
     if report.error:
         say(f"error: {report.error}", "red", err=True)
     say(views.verdict(report), _COLOURS.get(report.status, "green"))

@@ -5,16 +5,34 @@ import json
 import shlex
 from collections import Counter
 from pathlib import Path
+from urllib.parse import quote
 
 from pydantic import BaseModel
 
 from dnmetis_orch.base.errors import some
+from dnmetis_orch.measurements import split_scope
 from dnmetis_orch.operators.entry import FAILED_TRIALS, FIGURES
 from dnmetis_orch.probes.throughput import Throughput
-from dnmetis_orch.results import CaseResult, Deployment, NodeTime, Operator, Report, TargetResult
+from dnmetis_orch.results import (
+    WORST_FIRST,
+    CaseResult,
+    Deployment,
+    NodeTime,
+    Operator,
+    Report,
+    TargetResult,
+)
 from dnmetis_orch.scenario.models import BUILT_IN_FIGURES
 
 EMULATED = "EMULATED: run on the CPU, not on an NPU"
+_RELATIVE = ("max_regression", "max_drift")
+_FIGURES = FIGURES | BUILT_IN_FIGURES
+HEADLINES = [name for name, each in _FIGURES.items() if each.headline]
+
+
+def is_timed(metric: str) -> bool:
+    known = _FIGURES.get(split_scope(metric)[0])
+    return bool(known and known.speed)
 
 
 def as_json(result: BaseModel) -> str:
@@ -70,7 +88,7 @@ def columns(cases: list[CaseResult]) -> list[str]:
     targeted = {target.metric for case in cases for target in case.targets}
     built_in = (
         name
-        for name, each in (FIGURES | BUILT_IN_FIGURES).items()
+        for name, each in _FIGURES.items()
         if name in measured
         and (each.headline or (each.fraction and not each.speed and name in targeted))
     )
@@ -91,7 +109,7 @@ def accuracy_and_speed(cases: list[CaseResult]) -> tuple[str, str] | None:
     targeted = (target.metric for case in cases for target in case.targets)
     shown = columns(cases)
     names = [name for name in (*targeted, Throughput.source, *shown) if name in shown]
-    timed = [name for name in names if name in BUILT_IN_FIGURES and BUILT_IN_FIGURES[name].speed]
+    timed = [name for name in names if is_timed(name)]
     accuracies = [name for name in names if name not in timed]
     return (accuracies[0], timed[0]) if accuracies and timed else None
 
@@ -99,9 +117,7 @@ def accuracy_and_speed(cases: list[CaseResult]) -> tuple[str, str] | None:
 def rule(target: TargetResult) -> str:
     if isinstance(target.limit, str):
         return f"{target.metric} from {target.limit}"
-    limit = (
-        f"{target.limit * 100:.10g}%" if target.rule == "max_regression" else f"{target.limit:.10g}"
-    )
+    limit = f"{target.limit * 100:.10g}%" if target.rule in _RELATIVE else f"{target.limit:.10g}"
     against = f" against {target.against}" if target.against else ""
     return f"{target.metric} {target.rule} {limit}{against}"
 
@@ -110,7 +126,7 @@ def margin(target: TargetResult) -> str:
     """How much room is left: negative where the target is missed."""
     if isinstance(target.limit, str) or target.value is None:
         return ""
-    if target.rule == "max_regression":
+    if target.rule in _RELATIVE:
         return (
             ""
             if target.worse_by is None
@@ -189,7 +205,7 @@ def size_grids(report: Report) -> dict[str, tuple[list[int], list[CaseResult]]]:
 
 
 def remarks(case: CaseResult) -> list[str]:
-    compared = [t for t in case.targets if t.rule == "max_regression" and t.status == "passed"]
+    compared = [t for t in case.targets if t.rule in _RELATIVE and t.status == "passed"]
     changed = case.changed_predictions
     return [
         *(f"{rule(target)} passed: {target.message}" for target in compared),
@@ -206,6 +222,50 @@ def remarks(case: CaseResult) -> list[str]:
         *([f"served by {case.library}"] if case.sizes and case.library else []),
         *case.notes,
     ]
+
+
+def status(case: CaseResult) -> str:
+    return "passed on rerun" if case.passed_on_rerun else case.status
+
+
+def worst_first(cases: list[CaseResult]) -> list[CaseResult]:
+    return sorted(
+        cases, key=lambda case: (WORST_FIRST.index(case.status), not case.passed_on_rerun)
+    )
+
+
+def changes(case: CaseResult) -> list[str]:
+    """In its inputs."""
+    sources = {"differs from the baseline": case.differs_from_baseline}
+    if case.status != "passed" and case.differs_from_last_run != case.differs_from_baseline:
+        sources["since it last passed"] = case.differs_from_last_run
+    return [f"{since}: {some(found, 8)}" for since, found in sources.items() if found]
+
+
+def changes_by_text(report: Report) -> dict[str, list[str]]:
+    """Each once, with its cases."""
+    found: dict[str, list[str]] = {}
+    for case in worst_first(report.cases):
+        for text in changes(case):
+            found.setdefault(text, []).append(case.name)
+    return found
+
+
+def context(report: Report) -> list[str]:
+    """What it was compared with, and what it is a rerun of."""
+    alike = not any(case.differs_from_baseline for case in report.cases)
+    is_compared = any(case.comparisons for case in report.cases)
+    same = "; no input differs from it" * (alike and is_compared)
+    kept = len(report.cases) - len(report.rerun_cases)
+    return [
+        *([f"baseline: {report.baseline}{same}"] if report.baseline else []),
+        *([f"reran {some(report.rerun_cases)}, and kept {kept}"] if report.rerun_cases else []),
+    ]
+
+
+def link(path: str) -> str:
+    """To a file in the report's folder."""
+    return "./" + quote(path, errors="surrogateescape")
 
 
 def warnings(deployment: Deployment) -> list[str]:
@@ -236,9 +296,11 @@ def narrowing(report: Report) -> str:
 def verdict(report: Report) -> str:
     parts = [_counted(len(report.changes), "change")]
     if report.cases:
-        statuses = Counter(case.status for case in report.cases)
+        statuses = Counter(map(status, report.cases))
         split = (
-            f" ({', '.join(f'{n} {s}' for s, n in statuses.items())})" if len(statuses) > 1 else ""
+            f" ({', '.join(f'{n} {s}' for s, n in statuses.items())})"
+            if len(statuses) > 1 or "passed on rerun" in statuses
+            else ""
         )
         parts = [
             _counted(len(report.cases), "case") + split,

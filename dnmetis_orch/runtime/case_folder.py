@@ -1,17 +1,19 @@
 """A case's own folder in the report, which is marked as ours."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.files import remove_tree
+from dnmetis_orch.cann.logs import CANN_LOG
 
 _CASE_MARKER = ".dnmetis-case"
 _CASE_FILES = (
     "*atc.log",
     "*worker.log",
-    "predictions.csv",
+    CANN_LOG,
+    *(f"{name}.csv" for name in ("predictions", "detections", "transcripts", "classes")),
     "timings.npz",
     "scratch-*",
     "layer",
@@ -39,8 +41,8 @@ def refuse_foreign_folders(out: Path, cases: Iterable[str]) -> None:
             )
 
 
-def clear_case_folders(out: Path) -> None:
-    for marker in list(out.glob(f"*/{_CASE_MARKER}")):
+def clear_case_folders(out: Path, kept: Container[str] = ()) -> None:
+    for marker in [each for each in out.glob(f"*/{_CASE_MARKER}") if each.parent.name not in kept]:
         for path in [found for pattern in _CASE_FILES for found in marker.parent.glob(pattern)]:
             remove_tree(path)
         with suppress(OSError):  # absent, or someone keeps files of their own in it

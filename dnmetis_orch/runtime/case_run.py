@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from dnmetis_orch.build.artifact import Artifact
     from dnmetis_orch.probes.job import Description
 
+UNFINISHED = "did not finish"
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -42,13 +44,14 @@ class Measured:
     sizes: list[SizeBand] = field(default_factory=list)
     layers: list[LayerError] = field(default_factory=list)
     first_divergence: Divergence | None = None
+    outcomes: str | None = None
 
 
 @dataclass(frozen=True)
 class CaseRun:
     case: AnyCase
     stage: Literal["waiting", "built", "converted", "measured", "not run", "error"] = "waiting"
-    reason: str = "did not finish"  # for an error, or for not running
+    reason: str = UNFINISHED  # for an error, or for not running
     placement: Placement = field(default_factory=Placement)
     artifact: "Artifact | None" = None
     baseline_artifact: "Artifact | None" = None
@@ -69,5 +72,7 @@ class Executor(Protocol):
 
     def describe(self) -> tuple[Deployment, dict[str, Deployment]]:
         """What is known so far of the whole, and of each node."""
+
+    def dataset_digests(self) -> dict[str, str]: ...
 
     def close(self) -> None: ...

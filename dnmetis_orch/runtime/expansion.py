@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from dnmetis_orch.base.errors import InputError, outcome_of, raise_together, some, suggestion
 from dnmetis_orch.cann.operators import Declaration
@@ -54,7 +55,9 @@ def _socs(scenario: Scenario, settings: Settings) -> Sequence[str | None]:
         return [provisioner.devices().soc]
 
 
-def _operator_cases(scenario: Scenario, settings: Settings) -> list[OperatorCase]:
+def _operator_cases(
+    scenario: Scenario, settings: Settings
+) -> tuple[list[OperatorCase], dict[str, str]]:
     read, socs = read_packages(scenario), _socs(scenario, settings)
     opps = list(map(located, by_priority(scenario.opps)))
 
@@ -71,18 +74,26 @@ def _operator_cases(scenario: Scenario, settings: Settings) -> list[OperatorCase
                 f"{scenario.origin.file or scenario.name}: the operator {entry.name}: {error}"
             ) from None
 
-    found = [outcome_of(cases_of, entry, soc) for entry in scenario.operators for soc in socs]
-    raise_together(found)
-    return [case for cases in found if isinstance(cases, list) for case in cases]
+    found = [(e.name, outcome_of(cases_of, e, soc)) for e in scenario.operators for soc in socs]
+    raise_together(() if settings.keep_going else (outcome for _, outcome in found))
+    faults = {name: str(outcome) for name, outcome in found if isinstance(outcome, InputError)}
+    return [case for _, cases in found if isinstance(cases, list) for case in cases], faults
 
 
-def all_cases(scenario: Scenario, settings: Settings) -> list[AnyCase]:
+class Expansion(NamedTuple):
+    cases: list[AnyCase]
+    faults: dict[str, str]  # with `--keep-going`: the operators whose cases cannot even be listed
+
+
+def all_cases(scenario: Scenario, settings: Settings) -> Expansion:
     cases: list[AnyCase] = [*expand(scenario)]
+    faults: dict[str, str] = {}
     if scenario.operators and not settings.convert_only:
-        cases[:0] = _operator_cases(scenario, settings)  # first: a fault there explains a model's
+        # First, since a fault there explains a model's.
+        cases[:0], faults = _operator_cases(scenario, settings)
         if len(cases) > MOST_CASES:
             raise InputError(f"{len(cases):,} cases, above the limit of {MOST_CASES:,}; split it")
         for name, count in Counter(case.name for case in cases).most_common(1):
             if count > 1:
                 raise InputError(f"{count} cases are named {name}; rename one")
-    return narrowed(cases, settings.only, settings.tags)
+    return Expansion(narrowed(cases, settings.only, settings.tags), faults)

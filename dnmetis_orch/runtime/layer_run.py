@@ -21,7 +21,7 @@ _MOST_LAYERS = 2000
 
 def _has_failed(case: Case, readings: Readings) -> bool:
     rules = [r for r in case.rules if split_scope(r.metric)[0] in ReferenceAgreement.FIGURES]
-    may_regress = any(rule.kind == "max_regression" for rule in rules)
+    may_regress = any(rule.kind in ("max_regression", "max_drift") for rule in rules)
     verdicts = judge(rules, readings.measurements, NO_BASELINE)
     return any(v.status == "failed" for v in verdicts) or (may_regress and bool(readings.wrong))
 

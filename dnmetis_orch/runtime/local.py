@@ -83,6 +83,9 @@ class LocalExecutor:
         notes = [note for index in self._indexes.values() for note in index.notes]
         return self._provisioner.site.describe(notes), {}
 
+    def dataset_digests(self) -> dict[str, str]:
+        return {name: index.digest for name, index in self._indexes.items()}
+
     def close(self) -> None:
         with self._provisioner:
             self._children.cancel()

@@ -11,17 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from dnmetis_orch.base.digests import digest_of
-from dnmetis_orch.base.errors import WARNING, DnmetisError, InputError, RunError
+from dnmetis_orch.base.errors import WARNING, DnmetisError, RunError
 from dnmetis_orch.base.locks import Lock
 from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.worker import Worker, WorkerLost, start_worker
 from dnmetis_orch.cann.codes import explain_codes
-from dnmetis_orch.cann.devices import cann_log_directory
+from dnmetis_orch.cann.logs import CANN_LOG, copying_log
 from dnmetis_orch.datasets.dataset import Index
 from dnmetis_orch.emulator.limits import noticing_limits
 from dnmetis_orch.instrument import FILES
 from dnmetis_orch.judge.targets import is_settled
 from dnmetis_orch.measurements import NO_BASELINE, Baseline, Readings, Rule, figure_name
+from dnmetis_orch.metrics.outcomes import packed
 from dnmetis_orch.probes.bench import Bench
 from dnmetis_orch.probes.job import Description, Job
 from dnmetis_orch.probes.probe import IsSettled, Probe
@@ -41,15 +42,11 @@ class Contender(NamedTuple):
     def log(self) -> Path:
         return self.job.folder / ("baseline-worker.log" if self.job.is_baseline else "worker.log")
 
-    def failure(self, log: Path, timeout: float, error: DnmetisError, pid: int) -> RunError:
+    def failure(self, log: Path, timeout: float, error: DnmetisError) -> RunError:
         lines = [explain_codes(str(error)), f"log: {log}"]
         if isinstance(error, WorkerLost):
             how = f"the worker {error.how}" if error.how else f"timed out after {timeout:g} s"
             lines[0] = how + error.where
-        # CANN's log has nothing to say about the user's files.
-        if self.job.backend.is_acl and not isinstance(error, InputError):
-            logs = cann_log_directory(self.environment)
-            lines.append(f"CANN's log: {logs}/debug/plog/plog-{pid}_*.log")
         side = "under the baseline's packages: " if self.job.is_baseline else ""
         return RunError(side + "\n".join(lines))
 
@@ -83,8 +80,17 @@ class Workshop(NamedTuple):
         with (
             noticing_limits(contender.environment) as variables,
             log.open("wb") as output,
+            copying_log(contender.environment, lambda: log.with_name(CANN_LOG)) as on_start,
             start_worker(
-                create, variables, output, deadline, self.children, self.cwd, locks, reword
+                create,
+                variables,
+                output,
+                deadline,
+                self.children,
+                self.cwd,
+                locks,
+                reword,
+                on_start,
             ) as worker,
         ):
             yield worker
@@ -131,6 +137,7 @@ def measure(
         raise RunError("a file that it is measured against changed meanwhile; run again")
     index = job.index
     changed = _changed_predictions(index.names, *sides)
+    outcomes = index, sides[0].predictions, sides[0].badness
     ours, *theirs = (_for_the_judge(side, case, conditions) for side in sides)
     return Measured(
         description,
@@ -139,8 +146,9 @@ def measure(
         conditions | _file_conditions(ours),
         ours,
         next(iter(theirs), None),
-        list(changed),
+        job.earlier.changed(*outcomes) if job.earlier else list(changed),
         [] if index.generated else _worst_samples(case, index, ours, changed),
+        outcomes=packed(*outcomes),
     )
 
 
@@ -158,7 +166,7 @@ def _for_the_judge(readings: Readings, case: Case, conditions: dict[str, str]) -
         for m in readings.measurements
         if m.by_user or m.name not in own
     )
-    return replace(readings, measurements=stamped, predictions=(), nanoseconds={})
+    return replace(readings, measurements=stamped, predictions=(), badness={}, nanoseconds={})
 
 
 def _changed_predictions(

@@ -13,6 +13,7 @@ from dnmetis_orch.base.process import Children
 from dnmetis_orch.base.worker import Worker, WorkerLost, start_worker
 from dnmetis_orch.build.single_ops import SingleOps
 from dnmetis_orch.cann.codes import explain_codes
+from dnmetis_orch.cann.logs import CANN_LOG, copying_log
 from dnmetis_orch.emulator.limits import library_failure, noticing_limits
 from dnmetis_orch.operators.bench import OperatorBench
 from dnmetis_orch.operators.outcome import Outcome
@@ -84,9 +85,17 @@ class OperatorWorker:
                 noticing_limits(self.packages.environment.applied_to())
             )
             output = self._held.enter_context(self.log.open("ab"))
+            copy = self._held.enter_context(copying_log(variables, lambda: self._folder / CANN_LOG))
             self._worker = self._held.enter_context(
                 start_worker(
-                    create, variables, output, deadline, self.children, self.cwd, self.locks
+                    create,
+                    variables,
+                    output,
+                    deadline,
+                    self.children,
+                    self.cwd,
+                    self.locks,
+                    on_start=copy,
                 )
             )
         self._worker.deadline = deadline

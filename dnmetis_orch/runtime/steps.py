@@ -18,6 +18,7 @@ from dnmetis_orch.build.export import MODELS, export, withdraw_export
 from dnmetis_orch.cann.devices import device_lock, physical_card, unfiltered
 from dnmetis_orch.cann.soc import soc_directory
 from dnmetis_orch.emulator.toolkit import ROUNDS
+from dnmetis_orch.metrics.outcomes import unpacked
 from dnmetis_orch.probes.job import Batching, Job
 from dnmetis_orch.provision.site import Site
 from dnmetis_orch.runtime.case_folder import make_case_folder
@@ -215,6 +216,7 @@ class Steps:
 
     def _measure_model(self, run: CaseRun, device: int, lock: Lock) -> CaseRun:
         case, model = _model(run), _model(run).subject
+        index = self.indexes[model.dataset] if model.dataset else case.dataset.index(self.base)
         job = Job(
             case.name,
             model.path,
@@ -222,13 +224,14 @@ class Steps:
             self.site.toolkit.libraries if self.site.toolkit else (),
             device,
             case.dataset,
-            self.indexes[model.dataset] if model.dataset else case.dataset.index(self.base),
+            index,
             self.out / case.name,
             Batching(case.batch, model.shapes, model.image_size, case.needs_conversion),
             case.metrics,
             case.built_in_targets,
             model.save_outputs,
             is_timed=any(p.only_speed for p in case.probes) and not self.settings.no_speed,
+            earlier=unpacked(case.pinned_outcomes, index),
         )
         built = [(run.artifact, self.site.packages), (run.baseline_artifact, self.site.baseline)]
         contenders = [

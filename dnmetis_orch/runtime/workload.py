@@ -1,8 +1,10 @@
 """Every file that the cases name, checked before anything is changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from dnmetis_orch.backends.choice import check_backend
 from dnmetis_orch.base.errors import InputError, outcome_of, raise_together
@@ -13,6 +15,11 @@ from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
 
 Indexes = dict[str, Index]  # by dataset
+
+
+class Workload(NamedTuple):
+    indexes: Indexes
+    faults: dict[str, str]  # by case; without `--keep-going`, they are raised
 
 
 def _index(name: str, dataset: Dataset, base: Path) -> Index:
@@ -29,9 +36,9 @@ def _index(name: str, dataset: Dataset, base: Path) -> Index:
     return index
 
 
-def _check_instruments(case: Case, index: Index | None) -> None:
+def _check_instruments(case: Case, index: Index | None, *, with_data: bool) -> None:
     for instrument in case.instruments:
-        for path in instrument.files() + instrument.golden_folders():
+        for path in instrument.files() + (instrument.golden_folders() if with_data else []):
             if not path.exists():
                 raise InputError(f"{path}: no such file, named by the model {case.subject.name}")
         if index:
@@ -48,13 +55,28 @@ def _overwritten_golden_outputs(cases: list[Case]) -> Iterator[InputError]:
             )
 
 
-def check_inputs(
-    scenario: Scenario, every: Sequence[AnyCase], settings: Settings, *, with_data: bool
-) -> Indexes:
-    if not every and not (scenario.operators and settings.convert_only):
-        return {}
+def _outcomes(
+    case: AnyCase, read: Mapping[str, object], base: Path, settings: Settings, *, with_data: bool
+) -> Iterator[object]:
     from dnmetis_orch.build.artifact import check_subject
 
+    if isinstance(case, OperatorCase):
+        for path in (path for path in case.files() if not path.is_file()):
+            yield InputError(f"{path}: no such file, named by the operator {case.subject.name}")
+        return
+    yield (index := read.get(case.subject.dataset or ""))
+    yield outcome_of(check_backend, case.backend)
+    yield outcome_of(check_subject, case, base)
+    if with_data or (settings.ray and not settings.convert_only):  # whose files will be sent
+        sound = index if isinstance(index, Index) else None
+        yield outcome_of(_check_instruments, case, sound, with_data=with_data)
+
+
+def check_inputs(
+    scenario: Scenario, every: Sequence[AnyCase], settings: Settings, *, with_data: bool
+) -> Workload:
+    if not every and not (scenario.operators and settings.convert_only):
+        return Workload({}, {})
     cases = [case for case in every if isinstance(case, Case)]
     used = {case.subject.dataset: case.dataset for case in cases if with_data}
     read = {
@@ -62,25 +84,19 @@ def check_inputs(
         for name, dataset in used.items()
         if name
     }
-    indexes = {name: index for name, index in read.items() if isinstance(index, Index)}
-    outcomes: list[object] = [*read.values()]
-    for case in cases:
-        outcomes.append(outcome_of(check_backend, case.backend))
-        outcomes.append(outcome_of(check_subject, case, scenario.base))
-        if with_data:
-            index = indexes.get(case.subject.dataset or "")
-            outcomes.append(outcome_of(_check_instruments, case, index))
-    outcomes += (
-        InputError(f"{path}: no such file, named by the operator {case.subject.name}")
+    faults = {
+        case.name: [o for o in outcomes if isinstance(o, InputError)]
         for case in every
-        if isinstance(case, OperatorCase)
-        for path in case.files()
-        if not path.is_file()
-    )
-    outcomes += _overwritten_golden_outputs(expand(scenario))
+        for outcomes in [_outcomes(case, read, scenario.base, settings, with_data=with_data)]
+    }
+    fatal: list[object] = [] if settings.keep_going else [*read.values(), *chain(*faults.values())]
+    fatal += _overwritten_golden_outputs(expand(scenario))
     if settings.convert_only and not any(case.needs_conversion for case in cases):
-        outcomes.append(
+        fatal.append(
             InputError("--convert-only has nothing to convert: no case takes a model through atc")
         )
-    raise_together(outcomes)
-    return indexes
+    raise_together(fatal)
+    return Workload(
+        {name: index for name, index in read.items() if isinstance(index, Index)},
+        {name: "\n".join(dict.fromkeys(map(str, own))) for name, own in faults.items() if own},
+    )

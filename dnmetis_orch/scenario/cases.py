@@ -43,6 +43,7 @@ class Case:
     probes: tuple[Probe, ...]
     targets: dict[str, Target]
     siblings: dict[str, str] = field(default_factory=dict)  # for each target with `against`
+    pinned_outcomes: str | None = None
 
     @property
     def needs_conversion(self) -> bool:

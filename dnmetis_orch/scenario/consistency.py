@@ -22,6 +22,7 @@ _RESERVED = re.compile(
     "top[15]|cosine_min|max_abs_error|mismatched|top1_agreement|throughput|device_memory_mb"
     "|(load|first_execute|(execute|latency)_(mean|p50|p90|p99)|(h2d|d2h)_mean)_ms"
 )
+_NO_HISTORY = "has nothing to compare with; add a history section"
 _SHAPE = r"[^,]+=\d+(x\d+)*"
 
 
@@ -74,6 +75,8 @@ def _targets(
             if figure.fraction and bound is not None and bound > 1:
                 message = f"is a fraction of 1; did you mean {bound:g}%?"
                 yield Problem((*path, name, key), message)
+        if target.max_drift is not None and scenario.history is None:
+            yield Problem((*path, name, "max_drift"), _NO_HISTORY)
         if target.max_regression is None or target.against:
             continue
         here = (*path, name, "max_regression")
@@ -172,6 +175,9 @@ def _operators(scenario: Scenario) -> Iterator[Problem]:
                 ("operators", index, "targets"),
                 "has nothing to compare with; add a baseline section",
             )
+        drifts = any(t.max_drift is not None for each in entry.all_targets for t in each.values())
+        if drifts and scenario.history is None:
+            yield Problem(("operators", index, "targets"), _NO_HISTORY)
     if scenario.operators and not scenario.opps:
         yield Problem(("operators",), "needs the package that provides them; add opps")
 
@@ -236,7 +242,7 @@ def _idle_gates(scenario: Scenario) -> Iterator[str]:
                 whole = figure_name(name, instruments := instruments_by_figure(model))
                 better = instruments[whole].figures()[whole].better
                 guard = "min" if better == "higher" else "max"
-                if getattr(target, guard) is None and target.max_regression is None:
+                if {guard, "max_regression", "max_drift"}.isdisjoint(dict(target.limits())):
                     yield (
                         f"{model.name}: {better} is better for {name}, so its target passes "
                         f"however bad it gets; did you mean {guard}?"

@@ -1,6 +1,6 @@
 """An operator's cases: one for each signature that is explored, and one for each that is listed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -10,7 +10,7 @@ from dnmetis_orch.base.callables import source_files
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.cann.operators import ACL_FORMATS, ACL_TYPES, Declaration
 from dnmetis_orch.instrument import Instrument, Target
-from dnmetis_orch.measurements import Rule
+from dnmetis_orch.measurements import Figure, Rule
 from dnmetis_orch.operators.entry import FAILED_TRIALS, FIGURES, OperatorEntry
 from dnmetis_orch.operators.space import Space, Trial
 
@@ -41,6 +41,14 @@ class OperatorCase:
     @property
     def instruments(self) -> tuple[Instrument, ...]:
         return (_Trials.model_construct(),)
+
+    @property
+    def figures(self) -> Mapping[str, Figure]:
+        return FIGURES
+
+    @property
+    def sources(self) -> dict[str, Instrument]:
+        return dict.fromkeys(FIGURES, self.instruments[0])
 
     @property
     def rules(self) -> list[Rule]:

@@ -146,12 +146,25 @@ class BaselineChoice(Section):
     """An earlier `report.json`."""
     opps: list[Opp] | None = None
     """Other packages, measured in turns with the scenario's; `[]` is built-in operators only."""
+    if_missing: Annotated[Literal["error", "record"], ANY_CASE] = "error"
+    """`record` pins a case that passes, where the report is not there or lacks it."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.report is None) == (self.opps is None):
             raise ValueError("give either report or opps")
+        if self.if_missing == "record" and self.report is None:
+            raise ValueError("if_missing is for a report; remove it")
         return self
+
+
+class HistoryChoice(Section):
+    path: FilePath
+    """A folder, to which each run adds a file. `history: folder` is short for it."""
+    keep: Annotated[int, Field(ge=3)] | None = None
+    """How many of this scenario's runs to keep. Default: all."""
+    window: Annotated[int, Field(ge=3, le=365)] = 30
+    """How many comparable runs `max_drift` looks back over."""
 
 
 @dataclass(frozen=True)
@@ -193,6 +206,8 @@ class Scenario(Section):
     operators: list[OperatorEntry] = []
     baseline: BaselineChoice | None = None
     """What `max_regression` is measured against."""
+    history: Annotated[HistoryChoice, shorthand("path", str | HistoryChoice)] | None = None
+    """What `max_drift` is measured against."""
 
     _base: Path = PrivateAttr()
     _origin: Origin = PrivateAttr()

@@ -2,17 +2,19 @@
 
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from dnmetis_orch.base.errors import WARNING, InputError, some
 from dnmetis_orch.base.text import read_text
+from dnmetis_orch.case_inputs import conversion_inputs, inputs_of
 from dnmetis_orch.instrument import FILES, other_files
 from dnmetis_orch.measurements import NO_BASELINE, Baseline, Measurement, figure_name
 from dnmetis_orch.results import MOST_FILES_LISTED, CaseResult, Report
 from dnmetis_orch.runtime.case_run import CaseRun, Measured
-from dnmetis_orch.scenario.cases import Case
+from dnmetis_orch.scenario.cases import AnyCase
 
 
 def read_report(path: Path) -> Report:
@@ -30,25 +32,40 @@ def read_report(path: Path) -> Report:
         raise InputError(f"{path}: not valid JSON: {error}") from None
 
 
-def baseline_for(run: CaseRun, pinned: Report | None) -> Baseline:
+def baseline_for(run: CaseRun, pinned: Report | None, *, records: bool = False) -> Baseline:
+    """`records`: whether a case that is not pinned is yet to be."""
     if run.measured and run.measured.baseline:
-        return Baseline(run.measured.baseline.measurements, in_turns=True)
-    return _pinned(run, run.measured, pinned) if run.measured and pinned else NO_BASELINE
+        conversion = run.baseline_artifact and run.baseline_artifact.conversion
+        inputs = conversion_inputs(conversion) if conversion else {}
+        return Baseline(run.measured.baseline.measurements, in_turns=True, inputs=inputs)
+    if not pinned:
+        return NO_BASELINE
+    batch = run.measured.description.batch if run.measured else run.case.batch
+    if (theirs := like_of(run.case, run.placement.soc, batch, pinned, exactly=records)) is None:
+        lacks = f"the baseline has no case {run.case.name}"
+        return Baseline(unusable=lacks, is_yet_to_be_recorded=records)
+    found = _pinned(run, run.measured, theirs, pinned) if run.measured else NO_BASELINE
+    had_failed = f"{WARNING}the baseline's {theirs.name} had failed; accept a run that passes"
+    notes = (*found.notes, *[had_failed] * (theirs.status == "failed"))
+    return replace(found, notes=notes, inputs=inputs_of(theirs, pinned.opps))
 
 
-def _pinned(run: CaseRun, measured: Measured, pinned: Report) -> Baseline:
-    case, soc, batch = run.case, run.placement.soc, measured.description.batch
-
-    def likeness(other: CaseResult) -> tuple[bool, bool]:
-        return other.soc == soc, other.name == case.name
-
-    same_model = (other for other in pinned.cases if other.model == case.subject.name)
+def like_of(
+    case: AnyCase, soc: str | None, batch: int | None, pinned: Report, *, exactly: bool = False
+) -> CaseResult | None:
+    """Unless `exactly`, also one under another name on another SoC, to say so."""
     alike = [
-        other for other in same_model if (batch and other.batch == batch) or other.name == case.name
+        other
+        for other in pinned.cases
+        if other.model == case.subject.name
+        and (other.name == case.name or (batch and other.batch == batch))
+        and (other.name == case.name or other.soc == soc or not exactly)
     ]
-    if not alike:
-        return Baseline(unusable=f"the baseline has no case {case.name}")
-    theirs = max(alike, key=likeness)
+    return max(alike, key=lambda other: (other.soc == soc, other.name == case.name), default=None)
+
+
+def _pinned(run: CaseRun, measured: Measured, theirs: CaseResult, pinned: Report) -> Baseline:
+    case, soc, batch = run.case, run.placement.soc, measured.description.batch
     name, options = f"the baseline's {theirs.name}", measured.conditions["backend"]
     where = "on hardware, and this run was emulated"
     if theirs.emulated:
@@ -80,10 +97,9 @@ def _pinned(run: CaseRun, measured: Measured, pinned: Report) -> Baseline:
     )
     if reason := next((text for differs, text in differences if differs), None):
         return Baseline(unusable=f"{name} {reason}")
-    sources = {figure: each for each in case.instruments for figure in each.figures()}
     by_figure = {
         figure: each.conditions_in(theirs.conditions, _changed_files(each.source, measured, theirs))
-        for figure, each in (case.sources if isinstance(case, Case) else sources).items()
+        for figure, each in case.sources.items()
         # Otherwise the name stood for another's figure then: a user's map, say, and not ours.
         if (each.source in theirs.conditions) >= (each.source in measured.conditions)
     }

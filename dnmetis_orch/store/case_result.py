@@ -1,10 +1,12 @@
 """A case's run and its verdicts, as `report.json` holds them."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Any
 
+from dnmetis_orch.base.errors import WARNING
 from dnmetis_orch.cann.node_times import MOST_NODES_LISTED, by_type, slowest_first
 from dnmetis_orch.judge.operators import judge_operators
 from dnmetis_orch.judge.targets import compare
@@ -88,6 +90,7 @@ def _figures(measured: Measured, baseline: Baseline) -> dict[str, Any]:
         "timed_runs": measured.readings.timed_runs,
         "comparisons": {name: c for name, c in compared.items() if isinstance(c, Comparison)},
         "changed_predictions": measured.changed_predictions,
+        "outcomes": measured.outcomes,
         "worst_samples": measured.worst_samples,
         "findings": measured.findings,
         "sizes": measured.sizes,
@@ -116,6 +119,31 @@ def _conversion(run: CaseRun) -> Conversion | None:
     )
 
 
+def node_vendors(run: CaseRun) -> dict[str, str]:
+    """For each type of which a package provides any node, or could."""
+    nodes, conversion = (run.artifact and run.artifact.nodes) or (), _conversion(run)
+    provided = {node.op_type for node in nodes if node.origin == "custom"}
+    provided |= {each.op_type for each in conversion.operators} if conversion else set()
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for node in (node for node in nodes if node.op_type in provided):
+        counts[node.op_type][node.provider or "unknown"] += 1
+    return {
+        f"vendors of {op_type} nodes": " and ".join(
+            f"{n} {vendor}" for vendor, n in sorted(own.items())
+        )
+        for op_type, own in counts.items()
+    }
+
+
+def _unjudged(verdicts: Sequence[TargetResult]) -> list[str]:
+    skipped = (v for v in verdicts if v.rule == "max_drift" and v.status == "skipped")
+    return [
+        f"{WARNING}{v.metric} max_drift was skipped: {v.message}"
+        for v in skipped
+        if "--no-speed" not in v.message
+    ]
+
+
 def case_result(run: CaseRun, verdicts: list[TargetResult], baseline: Baseline) -> CaseResult:
     case, artifact, measured = run.case, run.artifact, run.measured
     if isinstance(case, Case) and artifact and case.backend.is_acl:
@@ -126,6 +154,7 @@ def case_result(run: CaseRun, verdicts: list[TargetResult], baseline: Baseline) 
         doubts.append(f"not run: {run.reason}")
     if measured:
         notes += [*measured.readings.notes, *baseline.notes, *_unsettled(measured.readings.drift)]
+    notes += _unjudged(verdicts)
     cell = case.subject.matrix if isinstance(case, Case) else None
     has_ended = run.stage in ("converted", "measured", "not run")
     statuses = [run.stage if has_ended else "error", *(verdict.status for verdict in verdicts)]

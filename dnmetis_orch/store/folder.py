@@ -8,6 +8,7 @@ from dnmetis_orch.base.templates import render
 from dnmetis_orch.build.export import MODELS, exports_in, withdraw_export
 from dnmetis_orch.report import views
 from dnmetis_orch.report.junit import junit_xml
+from dnmetis_orch.report.sparkline import sparkline
 from dnmetis_orch.results import Report
 from dnmetis_orch.scenario.cases import expand
 from dnmetis_orch.scenario.narrowing import narrowed
@@ -55,7 +56,10 @@ def withdraw_exports(out: Path, scenario: Scenario, settings: Settings) -> None:
 
 
 def _charts_for(report: Report, out: Path) -> object:
-    if not any((c.timed_runs and not c.sizes) or c.worst_samples or c.layers for c in report.cases):
+    if not any(
+        (c.timed_runs and not c.sizes) or c.worst_samples or c.layers or c.matrix
+        for c in report.cases
+    ):
         return None  # and a deployment need not import a plotting library
     from dnmetis_orch.report.charts import Charts
 
@@ -68,7 +72,11 @@ def write_report(report: Report, out: Path) -> None:
         "junit.xml": junit_xml(report),
         "summary.md": render("summary.md", report=report, views=views),
         "report.html": render(
-            "report.html", report=report, views=views, charts=_charts_for(report, out)
+            "report.html",
+            report=report,
+            views=views,
+            charts=_charts_for(report, out),
+            sparkline=sparkline,
         ),
         "report.json": views.as_json(report),
     }

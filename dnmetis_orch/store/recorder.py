@@ -7,24 +7,38 @@ from datetime import UTC, datetime
 from typing import Self
 
 from dnmetis_orch.base import interrupts
-from dnmetis_orch.base.errors import RunError, explain
+from dnmetis_orch.base.errors import InputError, RunError, explain
 from dnmetis_orch.base.progress import log
+from dnmetis_orch.case_inputs import OWN_FILES, as_digest, differences, inputs_of
+from dnmetis_orch.history.recording import ci_job, commit_at
 from dnmetis_orch.measurements import NO_BASELINE, Baseline
 from dnmetis_orch.provision.state import lock_state
-from dnmetis_orch.results import CaseResult, Deployment, Narrowing, Report, TargetResult, worst
+from dnmetis_orch.results import (
+    CaseResult,
+    Deployment,
+    InstalledOpp,
+    Narrowing,
+    Report,
+    TargetResult,
+    worst,
+)
 from dnmetis_orch.runtime.case_folder import clear_case_folders, refuse_foreign_folders
 from dnmetis_orch.runtime.case_run import CaseRun, Executor
+from dnmetis_orch.runtime.expansion import Expansion
 from dnmetis_orch.scenario.cases import AnyCase, Case
 from dnmetis_orch.scenario.consistency import notes_on
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
-from dnmetis_orch.store.case_result import case_result
+from dnmetis_orch.store.case_result import case_result, node_vendors
 from dnmetis_orch.store.folder import (
     refuse_inputs,
     withdraw_exports,
     withdraw_verdict,
     write_report,
 )
+from dnmetis_orch.store.logs import with_logs
+from dnmetis_orch.store.rerun import Rerun
+from dnmetis_orch.store.yardsticks import Yardsticks
 
 
 class Interruption(KeyboardInterrupt):
@@ -40,51 +54,112 @@ class Recorder:
     report: Report
 
     def __init__(self, scenario: Scenario, settings: Settings) -> None:
-        self._scenario, self._settings = scenario, settings
+        self._scenario, self.settings = scenario, settings
         self._out, self._started = settings.report_folder(scenario), time.monotonic()
         self._now = datetime.now(UTC).isoformat(timespec="seconds")
         self._results: dict[str, CaseResult] = {}
         self._limits: dict[str, int] = {}
+        self._depends_on: dict[str, dict[str, str]] = {}
+        self._chosen: list[AnyCase] = []
+        self._installed: list[InstalledOpp] = []
         self._executor: Executor | None = None
+        self._rerun: Rerun | None = None
         self._held = ExitStack()
+        self.yardsticks = Yardsticks(scenario, settings)
 
     def __enter__(self) -> Self:
         return self
 
     def begin(self) -> None:
-        """Withdraws the last run's results at once, since the wait may be the end of this run."""
-        scenario, settings = self._scenario, self._settings
-        withdraw_verdict(self._out, scenario)
-        if settings.convert_only:
-            withdraw_exports(self._out, scenario, settings)
+        """Withdraws the last run's results at once, since the wait may be the end of this run.
+
+        A rerun leaves them until it has its own, and takes on that run's narrowing.
+        """
+        scenario, settings = self._scenario, self.settings
+        if not settings.rerun_failed:
+            withdraw_verdict(self._out, scenario)
+            if settings.convert_only:
+                withdraw_exports(self._out, scenario, settings)
         refuse_inputs(self._out, scenario)
         interrupts.release()
         state, timeout = settings.state(scenario), settings.lock_timeout
         self._held.enter_context(lock_state(state, scenario.name, timeout))
-        withdraw_verdict(self._out, scenario)  # that of the run which we waited for
-        clear_case_folders(self._out)
+        if settings.rerun_failed:
+            self._rerun = Rerun(self._out, scenario.name, settings)
+            self.settings = self._rerun.settings
+        else:
+            withdraw_verdict(self._out, scenario)  # that of the run which we waited for
+            clear_case_folders(self._out)
 
-    def expect(self, cases: list[AnyCase], executor: Executor) -> None:
+    def expect(self, expansion: Expansion, executor: Executor) -> None:
         """Each is an error until it is known to be something else."""
+        (cases, unlisted), scenario, rerun = expansion, self._scenario, self._rerun
         refuse_foreign_folders(self._out, (case.name for case in cases))
-        self._results = {case.name: case_result(CaseRun(case), [], NO_BASELINE) for case in cases}
+        if cases and not self.settings.convert_only:
+            from dnmetis_orch.store.dependencies import Dependencies
+
+            dependencies, like = Dependencies(scenario, self.settings), self.yardsticks.pinned_like
+            self._depends_on = {case.name: dependencies.of(case, like(case)) for case in cases}
+        if rerun:
+            rerun.require_all_of({case.name for case in cases})
+            rerun.choose(cases, self._depends_on, scenario.base)
+        kept = rerun.kept if rerun else {}
+        results = [
+            CaseResult(name=name, status="error", error=why) for name, why in unlisted.items()
+        ]
+        results += (kept.get(c.name) or case_result(CaseRun(c), [], NO_BASELINE) for c in cases)
+        self._results = {result.name: result for result in results}
         limits = {
             case.subject.dataset: case.dataset.limit for case in cases if isinstance(case, Case)
         }
         self._limits = {name: limit for name, limit in limits.items() if name and limit}
         self._executor = executor
 
+    def choose(self, cases: list[AnyCase]) -> list[AnyCase]:
+        """Once the site is ready: those that are to run."""
+        assert self._executor is not None
+        if rerun := self._rerun:
+            rerun.check_site(cases, self._executor.dataset_digests(), self._executor.describe()[0])
+            clear_case_folders(self._out, rerun.kept)
+        self._chosen = [case for case in cases if not (rerun and case.name in rerun.kept)]
+        self._installed = self._executor.describe()[0].opps if cases else []
+        return self._chosen
+
+    def _inputs(self, run: CaseRun, result: CaseResult) -> dict[str, str]:
+        known = self._depends_on.get(run.case.name, {})
+        files = {
+            name: as_digest(known[f"the {name}"]) for name in OWN_FILES if f"the {name}" in known
+        }
+        return files | inputs_of(result, self._installed) | node_vendors(run)
+
+    def baseline_for(self, run: CaseRun) -> Baseline:
+        needs_inputs = any(rule.kind == "max_drift" for rule in run.case.rules)
+        inputs = self._inputs(run, case_result(run, [], NO_BASELINE)) if needs_inputs else {}
+        return self.yardsticks.baseline_for(run, inputs)
+
     def add(
-        self, run: CaseRun, verdicts: Sequence[TargetResult] = (), baseline: Baseline = NO_BASELINE
+        self, run: CaseRun, verdicts: Sequence[TargetResult] = (), baseline: Baseline | None = None
     ) -> CaseRun:
-        self._results[run.case.name] = result = case_result(run, list(verdicts), baseline)
-        if self._settings.ray and run.stage != "built":  # its own progress lines stay on its node
+        if run.stage == "built":
+            self._results[run.case.name] = case_result(run, [], NO_BASELINE)
+            return run
+        baseline = baseline or self.baseline_for(run)
+        result = case_result(run, list(verdicts), baseline)
+        result.inputs = self._inputs(run, result)
+        result.differs_from_baseline = differences(baseline.inputs, result.inputs)
+        result.depends_on = self._depends_on.get(result.name, {})
+        self._results[result.name] = with_logs(
+            self.yardsticks.with_past(run.case, result), self._out
+        )
+        if self.settings.ray:  # its own progress lines stay on its node
             log.info("%s: %s", result.name, result.status)
         return run
 
     def __exit__(self, _: object, raised: BaseException | None, __: object) -> bool:
         interrupts.hold()  # for good: the exit status must be the report's
         with self._held:
+            if self.settings.rerun_failed and not self._chosen and raised:
+                return False  # nothing has run, so the last report stands
             if isinstance(raised, KeyboardInterrupt):
                 raise Interruption(self._write("interrupted")) from None
             if raised is None or isinstance(raised, RunError | OSError):
@@ -93,7 +168,10 @@ class Recorder:
         return False
 
     def _write(self, error: str | None) -> Report:
-        scenario, settings, cases = self._scenario, self._settings, list(self._results.values())
+        scenario, settings, cases = self._scenario, self.settings, list(self._results.values())
+        if rerun := self._rerun:
+            cases = [case if case.name in rerun.kept else rerun.marked(case) for case in cases]
+        history = scenario.history if cases else None
         whole, nodes = self._executor.describe() if self._executor else (Deployment(), {})
         statuses = [target.status for case in cases for target in case.targets]
         status = worst(case.status for case in cases) if cases else "deployed"
@@ -106,9 +184,13 @@ class Recorder:
             opps=whole.opps,
             operators=whole.operators,
             changes=whole.changes,
-            notes=notes_on(scenario) + whole.notes,
+            notes=notes_on(scenario) + whole.notes + self.yardsticks.notes,
             rerun=settings.command_for(scenario),
             started=self._now,
+            baseline=self.yardsticks.name if cases and not settings.convert_only else None,
+            commit=commit_at(scenario.base) if history else None,
+            job=ci_job(),
+            rerun_cases=[case.name for case in self._chosen] if rerun else [],
             seconds=time.monotonic() - self._started,
             targets_checked=statuses.count("passed") + statuses.count("failed"),
             narrowed=Narrowing(
@@ -121,5 +203,10 @@ class Recorder:
             cases=cases,
             nodes=nodes,
         )
+        if self._chosen and not settings.convert_only:
+            try:  # first, so that no run has a report and no record
+                report.notes += self.yardsticks.learn_from(report, self._chosen)
+            except (InputError, OSError) as failure:
+                report.status, report.error = "error", error or explain(failure)
         write_report(report, self._out)
         return report

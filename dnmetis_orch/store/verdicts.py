@@ -1,14 +1,13 @@
 """Judges each case as it ends, or as soon as the siblings that it is against have ended too."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from dnmetis_orch.judge.ruling import Ruling
 from dnmetis_orch.judge.targets import judge
 from dnmetis_orch.measurements import Baseline, Measurement
-from dnmetis_orch.results import Report, TargetResult
+from dnmetis_orch.results import TargetResult
 from dnmetis_orch.runtime.case_run import CaseRun
-from dnmetis_orch.store.baselines import baseline_for
 
 Judged = tuple[CaseRun, list[TargetResult], Baseline]
 
@@ -32,7 +31,7 @@ def _as_baseline(run: CaseRun) -> Baseline:
 def judged(
     built: list[CaseRun],
     measured: Iterable[CaseRun],
-    pinned: Report | None,
+    baseline_for: Callable[[CaseRun], Baseline],
     on_speed: Ruling | None,
 ) -> Iterator[Judged]:
     """`built` has every case, and `measured` yields those of them that could be built."""
@@ -44,7 +43,7 @@ def judged(
         if latest.case.name in wanted:
             ended[latest.case.name] = _as_baseline(latest)
         for run in [latest, *waiting_for.pop(latest.case.name, [])]:
-            baseline, names = baseline_for(run, pinned), _siblings_of(run)
+            baseline, names = baseline_for(run), _siblings_of(run)
             if not run.measured:
                 yield run, [], baseline
             elif missing := next((name for name in names if name not in ended), None):

@@ -10,6 +10,9 @@ import subprocess
 
 import pytest
 
+from dnmetis_orch.results import CaseResult, Report, TargetResult
+from dnmetis_orch.store.folder import write_report
+
 from support.project import needs, shipped_scenario
 
 NAME = "<img src=x onerror=document.title=1> [a]"
@@ -21,7 +24,7 @@ LOOK = """<script>addEventListener("load", () => {
     sections: all("#verdict, h2").map(node => node.textContent),
     text: document.body.innerText,
     fetched: performance.getEntriesByType("resource").length,
-    curves: all("svg").map(svg =>
+    curves: all(".chart svg").map(svg =>
       [...svg.querySelectorAll(".series path")].filter(p => p.getBBox().width > 100).length),
     thumbnails: all("img").map(image => image.naturalWidth),
     colours: [getComputedStyle(document.body).backgroundColor,
@@ -32,10 +35,36 @@ LOOK = """<script>addEventListener("load", () => {
 })</script>"""
 
 
-def look_at(page, folder, *, dark):
+USE = """<script>addEventListener("load", async () => {
+  const all = selector => [...document.querySelectorAll(selector)];
+  const shown = () => all("#cases tr[data-case]").filter(row => row.offsetHeight)
+    .map(row => row.cells[0].textContent);
+  const type = (selector, value) => {
+    Object.assign(all(selector)[0], {value}).dispatchEvent(new Event("input", {bubbles: true}));
+    return shown();
+  };
+  const seen = {
+    first_screen: all(".attention").filter(n => n.getBoundingClientRect().bottom < innerHeight)
+      .map(node => node.innerText),
+    overflows: document.documentElement.scrollWidth > innerWidth,
+    targets: all("#targets tr")[1].innerText,
+    by_name: type(".filters input", "M99"),
+    by_status: type(".filters input", "") && type(".filters select", "failed"),
+  };
+  type(".filters select", "");
+  all("#cases th button")[2].click();
+  seen.sorted = shown();
+  all("#cases a").find(link => link.textContent == "m500").click();
+  dispatchEvent(new Event("hashchange"));
+  seen.opened = document.getElementById("case-m500").open;
+  document.body.dataset.seen = JSON.stringify(seen);
+})</script>"""
+
+
+def look_at(page, folder, *, dark, script=LOOK, size="1280,900"):
     browser = needs(shutil.which("chromium"), "chromium")
     # Alone, without the report's other files.
-    (folder / "page.html").write_text(page.read_text() + LOOK)
+    (folder / "page.html").write_text(page.read_text() + script)
     flags = [
         "--headless",
         "--disable-gpu",
@@ -47,6 +76,7 @@ def look_at(page, folder, *, dark):
     ]
     flags += [
         "--host-resolver-rules=MAP * ~NOTFOUND",
+        f"--window-size={size}",
         f"--user-data-dir={folder}/profile",
         f"--blink-settings=preferredColorScheme={int(not dark)}",
     ]
@@ -75,9 +105,9 @@ def test_the_comparison_of_the_quickstarts_vendors(tmp_path):
     )
     assert light["sections"][0].startswith("failed (emulated)")
     assert light["sections"][1:] == [
+        "Cases",
         "Targets",
         "First candidates",
-        "Cases",
         "Throughput against batch size",
         "Environment",
     ]
@@ -103,3 +133,44 @@ def test_the_comparison_of_the_quickstarts_vendors(tmp_path):
 
     assert project.cli(*shlex.split(light["rerun"])[1:], "--no-speed").returncode == 1
     assert [case["name"] for case in project.report()["cases"]] == [f"{NAME}-b1"]
+
+
+def large_report():
+    def case(number):
+        top1 = 0.2 if number in (400, 600, 800) else 0.9 - number / 1e4
+        status = "passed" if top1 > 0.5 else "failed"
+        target = TargetResult(
+            metric="top1", status=status, rule="min", limit=0.5, message=f"{top1:g}"
+        )
+        return CaseResult(
+            name=f"m{number}",
+            status=status,
+            metrics={"top1": top1, "execute_p50_ms": number + 1.5},
+            trends={"top1": [0.9] * 20 + [top1]},
+            targets=[target],
+            differs_from_baseline=["package fast changed"],
+        )
+
+    crashed = CaseResult(
+        name="last", status="error", error="the worker crashed\nlog: last/worker.log"
+    )
+    return Report(name="zoo", status="error", cases=[*map(case, range(999)), crashed])
+
+
+@pytest.mark.slow
+@pytest.mark.end_to_end
+@pytest.mark.parametrize("size", ["1280,800", "500,900"])
+def test_a_thousand_cases_show_what_failed_first_and_can_be_searched(tmp_path, size):
+    write_report(large_report(), tmp_path)
+    seen = look_at(tmp_path / "report.html", tmp_path, dark=True, script=USE, size=size)
+    crashed, *failed = seen["first_screen"]
+    assert "the worker crashed" in crashed
+    assert "the worker crashed" in seen["targets"]
+    assert len(failed) == 3
+    assert all("top1 min 0.5 failed" in text and "package fast changed" in text for text in failed)
+    assert not seen["overflows"]
+    assert seen["by_name"] == ["m99", *(f"m99{digit}" for digit in range(9))]
+    assert seen["by_status"] == ["m400", "m600", "m800"]
+    assert [*seen["sorted"][2:4], *seen["sorted"][-2:]] == ["m800", "m998", "m0", "last"]
+    assert seen["opened"]
+    assert (tmp_path / "report.html").stat().st_size < 3e6

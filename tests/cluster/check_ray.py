@@ -69,6 +69,19 @@ def test_the_whole_zoo_runs(tmp_path, cluster):
     assert cases["critic-b2"]["loads"][0]["rate"] == 200
 
 
+def test_a_night_is_finished_by_a_rerun(project, cluster):
+    data = tensors(project, [[[1, 2, 3]]], [2])
+    late = {"kind": "tensors", "inputs": {"x": "late"}}
+    model = {"path": make_om(project / "m"), "performance": False}
+    models = [model | {"name": name, "dataset": name} for name in ("d", "late")]
+    project.write(datasets={"d": data, "late": late}, models=models)
+    assert apply(project, "--keep-going").returncode == 3
+    assert [case["status"] for case in project.report()["cases"]] == ["passed", "error"]
+    make_tensors(project / "late", [[[1, 2, 3]]])
+    assert apply(project, "--rerun-failed").returncode == 0
+    assert project.report()["rerun_cases"] == ["late"]
+
+
 def test_the_same_verdicts_as_a_local_run(project, cluster):
     write_files(
         project.root, {"hook.py": "from helper import count\n", "helper.py": "count = len\n"}
@@ -123,7 +136,7 @@ def test_the_same_verdicts_as_a_local_run(project, cluster):
         case["host"] and case["dnmetis_version"] and case["device"] in (0, 1)
         for case in remote["cases"]
     )
-    assert f"log: {project.out}/crashes/worker.log" in remote["cases"][3]["error"]
+    assert "log: crashes/worker.log" in remote["cases"][3]["error"]
 
     again = apply(project, "--only", "missed")
     assert again.returncode == 1

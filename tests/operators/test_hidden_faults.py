@@ -147,7 +147,7 @@ def test_given_values_must_fit(write, given, message):
 
 
 def shapes_tried(project):
-    (case,) = all_cases(load_scenario(project.file), Settings())
+    (case,) = all_cases(load_scenario(project.file), Settings()).cases
     return [case.space.shapes(trial)["x"] for trial in explore(case.space, 200, 0)]
 
 

@@ -88,7 +88,7 @@ def cases_of(project, op, cases, **keys):
     entry = {"op": op.name, "golden": "golden.py:any_inputs", "cases": cases, **keys}
     entry = {key: value for key, value in entry.items() if value is not None}
     project.write(opps=[{"package": declare(project / "v", [op])}], operators=[entry])
-    return all_cases(load_scenario(project.file), Settings())
+    return all_cases(load_scenario(project.file), Settings()).cases
 
 
 @pytest.mark.parametrize("name", ["gelu", "rms_norm", "foreach_norm", "lstm"])

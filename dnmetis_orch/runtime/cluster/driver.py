@@ -47,7 +47,7 @@ class RayExecutor(ExitStack):
         self._deployments = {node.name: node.prepared.deployment for node in fleet.nodes}
         for node in fleet.nodes:
             for dataset, digest in node.prepared.datasets.items():
-                if digest != fleet.nodes[0].prepared.datasets[dataset]:
+                if digest != fleet.nodes[0].prepared.datasets.get(dataset, digest):
                     raise InputError(
                         f"the dataset {dataset} differs between the nodes "
                         f"{fleet.nodes[0].name} and {node.name}"
@@ -71,6 +71,9 @@ class RayExecutor(ExitStack):
         }
         return next(iter(nodes.values()), Deployment()).model_copy(update=whole), nodes
 
+    def dataset_digests(self) -> dict[str, str]:
+        return {k: v for node in self._fleet.nodes for k, v in node.prepared.datasets.items()}
+
     def _nodes_for(self, case: AnyCase) -> list[Node]:
         anywhere = self._settings.convert_only or case.soc is None
         return [node for node in self._fleet.nodes if anywhere or case.soc == node.soc]
@@ -91,7 +94,8 @@ class RayExecutor(ExitStack):
         if run.artifact and earlier.artifact and earlier.artifact.converted:
             run = replace(run, artifact=replace(run.artifact, converted=True))
         reason = run.reason.replace(returned.out, str(self._out))
-        return replace(run, case=earlier.case, reason=reason, notes=earlier.notes + run.notes)
+        notes = tuple(note.replace(returned.out, str(self._out)) for note in run.notes)
+        return replace(run, case=earlier.case, reason=reason, notes=earlier.notes + notes)
 
     def _start_conversions(
         self, cases: list[AnyCase]
@@ -128,6 +132,10 @@ class RayExecutor(ExitStack):
                 runs[case.name] = CaseRun(
                     case, "not run", f"no node has {case.soc}", Placement(soc=case.soc)
                 )
+        for node in self._fleet.nodes:
+            for name in node.prepared.faults.keys() & runs.keys():
+                runs[name] = _broken(runs[name], f"on {node.name}: {node.prepared.faults[name]}")
+        cases = [case for case in cases if runs[case.name].stage == "built"]
         copies: dict[str, list[Any]] = {node.id: [] for node in self._fleet.nodes}
         for case, maker, lacking, pending in list(self._start_conversions(cases)):
             try:

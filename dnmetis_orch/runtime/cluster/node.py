@@ -36,6 +36,7 @@ class Prepared:
     datasets: dict[str, str]  # digests
     keys: dict[str, tuple[str, ...]]  # of each case's conversions
     cached: set[str]
+    faults: dict[str, str]  # by case
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,10 @@ class Agent:
     def prepare(self, shipment: Shipment, node: str) -> Prepared:
         (scenario, cases), settings, state = unpack(shipment), self._settings, self._state
         scenario = scenario.rebased(state)
-        indexes = check_inputs(scenario, cases, settings, with_data=not settings.convert_only)
+        indexes, faults = check_inputs(
+            scenario, cases, settings, with_data=not settings.convert_only
+        )
+        cases = [case for case in cases if case.name not in faults]
         self._provisioner = Provisioner(scenario, settings)
         site = self._provisioner.provision(cases)
         self._provisioner.enter_context(using_conversions())
@@ -122,6 +126,7 @@ class Agent:
             {name: index.digest for name, index in indexes.items()},
             {name: tuple(c.record.key for c in each) for name, each in converters.items()},
             {c.record.key for each in converters.values() for c in each if c.cached()},
+            faults,
         )
 
     def workplace(self) -> Workplace:

@@ -13,9 +13,7 @@ from dnmetis_orch.base.caches import BLOBS, PARCELS
 from dnmetis_orch.base.digests import digest_of, hash_file, hash_path
 from dnmetis_orch.base.errors import InputError, RunError
 from dnmetis_orch.base.files import remove_tree, replacing, unique_name
-from dnmetis_orch.build.artifact import with_subject_files
-from dnmetis_orch.build.export import record_path
-from dnmetis_orch.cann.atc_inputs import external_data
+from dnmetis_orch.build.artifact import companions, with_subject_files
 from dnmetis_orch.opp.selection import located
 from dnmetis_orch.opp.tree import DIRECTORY, LINK, Files, scan
 from dnmetis_orch.scenario.cases import AnyCase, Case
@@ -53,24 +51,10 @@ class Shipment:
     parcels: dict[str, Parcel]
 
 
-def _companions(path: Path) -> list[Path]:
-    """What a file of its kind needs beside it."""
-    suffix = path.suffix.lower()
-    if suffix == ".onnx":
-        return external_data(path)
-    if suffix == ".py":
-        return sorted(path.parent.glob("*.py"))
-    beside = {
-        ".om": [record_path(path), path.parent / "weight"],
-        ".xml": [path.with_suffix(".bin")],
-    }
-    return beside.get(suffix, [])
-
-
 def _parcel(path: Path) -> Parcel:
     if not path.exists():
         raise InputError(f"{path}: no such file")
-    paths = [Path(os.path.normpath(p)) for p in (path, *_companions(path)) if p.exists()]
+    paths = [Path(os.path.normpath(p)) for p in (path, *companions(path)) if p.exists()]
     root = Path(os.path.commonpath([p.parent for p in paths]))
     files: Files = {}
     for each in paths:

@@ -1,0 +1,73 @@
+"""`baseline accept`: the last report's cases become what later runs are compared with."""
+
+import fnmatch
+from collections.abc import Iterator, Sequence
+
+from dnmetis_orch.base.errors import InputError, some
+from dnmetis_orch.history.recording import record_of
+from dnmetis_orch.history.records import HistoryFolder
+from dnmetis_orch.operators.entry import FIGURES
+from dnmetis_orch.provision.state import lock_state
+from dnmetis_orch.results import CaseResult, Report
+from dnmetis_orch.scenario.cases import expand
+from dnmetis_orch.scenario.root import Scenario
+from dnmetis_orch.settings import Settings
+from dnmetis_orch.store.baselines import read_report
+from dnmetis_orch.store.folder import refuse_inputs
+from dnmetis_orch.store.pinning import pin
+
+
+def _chosen(report: Report, only: Sequence[str]) -> list[CaseResult]:
+    def matches(case: CaseResult, pattern: str) -> bool:
+        names = filter(None, (case.name, case.model, case.family))
+        return any(name == pattern or fnmatch.fnmatchcase(name, pattern) for name in names)
+
+    for pattern in (p for p in only if not any(matches(case, p) for case in report.cases)):
+        names = some((case.name for case in report.cases), 12) or "none"
+        raise InputError(f"--only {pattern} matches no case of the report; it has: {names}")
+    return [case for case in report.cases if not only or any(matches(case, p) for p in only)]
+
+
+def _doubts(report: Report, cases: list[CaseResult]) -> Iterator[str]:
+    if failed := [case.name for case in cases if case.status == "failed"]:
+        yield f"{some(failed)} failed"
+    if report.narrowed.no_speed:
+        yield "that run had --no-speed, so it has no timings"
+    if "--emulate" in report.rerun:
+        yield "that run had --emulate"
+
+
+def accept(scenario: Scenario, settings: Settings, *, force: bool) -> list[str]:
+    """Returns what it did."""
+    out, pinned, history = (
+        settings.report_folder(scenario),
+        scenario.pinned_report,
+        scenario.history,
+    )
+    if not (pinned or history):
+        raise InputError(f"{scenario.origin.file}: has neither baseline.report nor history")
+    refuse_inputs(out, scenario)
+    with lock_state(settings.state(scenario), scenario.name, settings.lock_timeout):
+        report = read_report(path := out / "report.json")
+        if report.name != scenario.name:
+            raise InputError(f"{path}: is the report of {report.name}, not of {scenario.name}")
+        cases = _chosen(report, settings.only)
+        if report.error or not cases:
+            raise InputError(f"{path}: nothing to accept: {report.error or 'it has no cases'}")
+        if empty := [case.name for case in cases if not case.metrics or case.status == "error"]:
+            raise InputError(f"{path}: {some(empty)} gave no result; choose the others with --only")
+        if not force and (doubts := list(_doubts(report, cases))):
+            raise InputError(f"{path}: {'; '.join(doubts)}. To accept that on purpose, add --force")
+        names, done = some((case.name for case in cases), 8), []
+        if pinned:
+            pin(pinned, report, cases)
+            done.append(f"pinned {names} in {pinned}")
+        if history:
+            figures = {case.name: FIGURES for case in cases}
+            record = record_of(
+                report, cases, figures | {c.name: c.figures for c in expand(scenario)}
+            )
+            record["accepts"] = [case.name for case in cases]
+            HistoryFolder(history.path, scenario.name).add(record)
+            done.append(f"max_drift starts afresh from this run for {names}")
+    return done

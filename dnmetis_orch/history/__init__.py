@@ -1,0 +1,1 @@
+"""The runs that came before: their files, and what they show."""

@@ -1,0 +1,140 @@
+"""What a run is compared with: the pinned report and the history. It adds to both at its end."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from dnmetis_orch.base.errors import InputError, outcome_of, some
+from dnmetis_orch.base.files import require_folder
+from dnmetis_orch.case_inputs import Inputs, condition_name, differences
+from dnmetis_orch.history.lookback import (
+    MOST_RUNS_READ,
+    Night,
+    last_passed,
+    nights_by_case,
+    past_of,
+    trend_of,
+)
+from dnmetis_orch.history.recording import record_of
+from dnmetis_orch.history.records import HistoryFolder
+from dnmetis_orch.instrument import ADDED, FILES
+from dnmetis_orch.measurements import Baseline, figure_name
+from dnmetis_orch.report.views import columns
+from dnmetis_orch.results import CaseResult, Report
+from dnmetis_orch.runtime.case_run import CaseRun
+from dnmetis_orch.scenario.cases import AnyCase, Case
+from dnmetis_orch.scenario.root import Scenario
+from dnmetis_orch.settings import Settings
+from dnmetis_orch.store.baselines import baseline_for, like_of, read_report
+from dnmetis_orch.store.pinning import pin
+
+
+def _settings_of(case: AnyCase, figure: str) -> list[str]:
+    source = case.sources[figure_name(figure, case.sources)].source
+    return [condition_name(source + suffix) for suffix in ("", ADDED, FILES)]
+
+
+class Yardsticks:
+    def __init__(self, scenario: Scenario, settings: Settings) -> None:
+        self._scenario, self._settings, self._path = scenario, settings, scenario.pinned_report
+        self._records = bool(scenario.baseline and scenario.baseline.if_missing == "record")
+        self._pinned: Report | None = None
+        self._nights: Mapping[str, list[Night]] = {}
+        self._unpinned: set[str] = set()
+        self._folder: HistoryFolder | None = None
+        self._fault: InputError | None = None
+
+    def read(self) -> None:
+        path, history = self._path, self._scenario.history
+        if path and self._records:
+            require_folder(path.parent)
+        if path and self._records and not path.exists():
+            self._pinned = Report(status="passed")
+        elif path and isinstance(found := outcome_of(read_report, path), Report):
+            self._pinned = found
+        elif path and isinstance(found, InputError):
+            if not self._settings.keep_going:
+                raise found
+            self._fault = found
+        if history:
+            require_folder(history.path)
+            self._folder = HistoryFolder(history.path, self._scenario.name)
+            self._nights = nights_by_case(self._folder.records(MOST_RUNS_READ))
+
+    def fault_of(self, case: AnyCase) -> str | None:
+        compares = any(rule.kind == "max_regression" and not rule.against for rule in case.rules)
+        return str(self._fault) if self._fault and compares else None
+
+    def pinned_like(self, case: AnyCase) -> CaseResult | None:
+        return like_of(case, case.soc, case.batch, self._pinned) if self._pinned else None
+
+    def with_outcomes(self, case: AnyCase) -> AnyCase:
+        theirs = self.pinned_like(case)
+        return (
+            replace(case, pinned_outcomes=theirs.outcomes)
+            if theirs and isinstance(case, Case)
+            else case
+        )
+
+    @property
+    def name(self) -> str | None:
+        if (live := self._scenario.live_baseline) is not None:
+            return (
+                f"the packages {some(o.package.name for o in live)}"
+                if live
+                else "built-in operators"
+            )
+        if not (self._path and self._pinned):
+            return None
+        started, base = self._pinned.started[:16].replace("T", " "), self._scenario.base
+        shown = self._path.relative_to(base) if self._path.is_relative_to(base) else self._path
+        return f"{shown}, " + (f"of {started}" if self._pinned.cases else "which was not there yet")
+
+    @property
+    def notes(self) -> list[str]:
+        return self._folder.damaged if self._folder else []
+
+    def baseline_for(self, run: CaseRun, inputs: Inputs) -> Baseline:
+        case, history = run.case, self._scenario.history
+        baseline = baseline_for(run, self._pinned, records=self._records)
+        if baseline.is_yet_to_be_recorded:
+            self._unpinned.add(case.name)
+        nights = self._nights.get(case.name, [])
+        pasts = {
+            rule.metric: past_of(
+                nights, rule.metric, inputs, _settings_of(case, rule.metric), history.window
+            )
+            for rule in case.rules
+            if history and rule.kind == "max_drift"
+        }
+        return replace(baseline, history=pasts)
+
+    def with_past(self, case: AnyCase, result: CaseResult) -> CaseResult:
+        if not (nights := self._nights.get(case.name)):
+            return result
+        shown = [*columns([result]), *(target.metric for target in result.targets)]
+        trends = {
+            figure: [*earlier, value]
+            for figure in shown
+            if (value := result.metrics.get(figure)) is not None
+            and (earlier := trend_of(nights, figure, result.inputs, _settings_of(case, figure)))
+        }
+        changed = differences(last_passed(nights, result.inputs), result.inputs)
+        return result.model_copy(update={"trends": trends, "differs_from_last_run": changed})
+
+    def learn_from(self, report: Report, ran: Sequence[AnyCase]) -> list[str]:
+        """Returns notes on what it did."""
+        figures = {case.name: case.figures for case in ran}
+        cases = [case for case in report.cases if case.name in figures]
+        if self._folder and self._scenario.history:
+            self._folder.add(record_of(report, cases, figures))
+            self._folder.prune(self._scenario.history.keep)
+        if not (self._path and (unpinned := [c for c in cases if c.name in self._unpinned])):
+            return []
+        is_partial = self._settings.on_speed or report.error
+        sound = [case for case in unpinned if case.status == "passed" and not is_partial]
+        if sound:
+            pin(self._path, report, sound)
+        nothing = f"compared nothing for {some((case.name for case in unpinned), 3)}"
+        recorded = f"recorded {len(sound)} of {len(unpinned)} in {self._path.name}"
+        rule = "; only a case that passes, without --no-speed or --emulate, is recorded"
+        return [f"{nothing}, and {recorded}{rule * (len(sound) < len(unpinned))}"]

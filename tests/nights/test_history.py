@@ -1,0 +1,129 @@
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from dnmetis_orch import InputError
+from dnmetis_orch.history.records import HistoryFolder
+
+from support.histories import add_night, noisy
+from support.project import in_child, views_of
+
+DRIFTING = {"targets": {"top1": {"max_drift": "0%"}}}
+
+
+def verdict(project, **settings):
+    return project.apply(**settings).cases[0].targets[0].status
+
+
+def test_from_the_first_night_to_an_accepted_change(nightly, monkeypatch):
+    monkeypatch.setenv("CI_JOB_URL", "https://ci.example/7")
+    project = nightly.write(DRIFTING, history="nights")
+    git = ["git", "-C", project.root, "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "a"], check=True)
+    commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    assert "top1 max_drift was skipped: needs 3" in project.apply().cases[0].notes[-1]
+    assert [verdict(project) for _ in range(3)] == ["skipped", "skipped", "passed"]
+    before = {path: path.read_bytes() for path in (project / "nights").iterdir()}
+
+    nightly.bias(1.5)
+    status, views = views_of(project)
+    assert status == 1
+    assert all("package fast changed" in view for view in views)
+    assert project.report()["cases"][0]["trends"]["top1"] == pytest.approx(
+        [5 / 6] * 4 + [4 / 6], 1e-5
+    )
+    assert '<svg class="trend"' in views[-1]
+    found = json.loads(project.cli("history", project.file, "--json").stdout)
+    step = next(each for each in found["steps"] if each["metric"] == "top1")
+    assert (step["case"], step["started"]) == ("m", project.report()["started"])
+    assert (step["before"], step["after"]) == pytest.approx((5 / 6, 4 / 6), 1e-5)
+    assert step["changes"] == ["package fast changed"]
+    assert (step["commit"], step["job"]) == (commit, "https://ci.example/7")
+
+    assert project.cli("baseline", "accept", project.file).returncode == 2
+    assert project.cli("baseline", "accept", project.file, "--force").returncode == 0
+    assert verdict(project) == "passed"
+    nightly.bias(2.5)
+    assert verdict(project) == "failed"
+    assert all(path.read_bytes() == contents for path, contents in before.items())
+    assert len(list((project / "nights").iterdir())) == 8
+
+
+def test_only_runs_under_the_same_conditions_are_compared(nightly):
+    project = nightly.write(DRIFTING, history="nights")
+    for _ in range(3):
+        project.apply()
+    nightly.write(DRIFTING, history="nights", datasets={"d": nightly.data | {"limit": 4}})
+    assert verdict(project) == "skipped"
+    nightly.write(DRIFTING | {"label_offset": -1}, history="nights")
+    assert verdict(project) == "skipped"
+    assert verdict(nightly.write(DRIFTING, history="nights")) == "passed"
+
+
+def test_max_drift_needs_a_history(nightly):
+    with pytest.raises(InputError, match="add a history section"):
+        nightly.write(DRIFTING).apply()
+
+
+def test_damaged_files_are_named_and_keep_spares_what_is_not_ours(nightly):
+    project = nightly.write(DRIFTING, history={"path": "nights", "keep": 3})
+    ours = [add_night(project / "nights", night, {"m": [1]}) for night in range(4)]
+    theirs = add_night(project / "nights", 0, {"m": [1]}, scenario="other")
+    ours[2].write_text(ours[2].read_text()[:-9])
+    ours[3].write_text(ours[3].read_text().replace('"version": 1', '"version": 2'))
+    (project / "nights/notes.json").write_text("[]")
+    report = project.apply()
+    assert report.status == "passed"
+    assert [Path(note.partition(": ")[0]).name for note in report.notes] == [
+        *(ours[2].name, ours[3].name, "notes.json")
+    ]
+    assert "upgrade dnmetis" in report.notes[1]
+    assert [path.exists() for path in (*ours, theirs)] == [False, False, True, True, True]
+
+
+def test_history_names_the_run_and_draws_the_worst_first(project):
+    project.write(history="nights")
+    steady, slower = noisy([1] * 40, 3), noisy([1] * 20 + [1.2] * 20, 4)
+    for night in range(40):
+        inputs = {"package order": "fast", "package fast": f"#{night >= 20}"}
+        add_night(project / "nights", night, {"a": [steady[night]], "<b>": [slower[night]]}, inputs)
+    first, last = project.cli(
+        "history", project.file, "--html", "out/trends.html"
+    ).stdout.splitlines()
+    assert first.startswith("<b>: execute_p50_ms +")
+    assert "since 2026-01-21" in first
+    assert first.endswith("; package fast changed")
+    assert last.startswith("1 steps and slides in 40 runs")
+    page = (project / "out/trends.html").read_text()
+    assert page.index("<h2>&lt;b&gt;</h2>") < page.index("<h2>a</h2>")
+
+
+def test_twenty_writers_of_which_some_are_killed_lose_no_finished_run(tmp_path):
+    folder, values = tmp_path / "nights", {f"m{number}": [1] for number in range(300)}
+
+    def job(number):
+        (tmp_path / f"pid{number}").write_text(str(os.getpid()))
+        for _ in range(10 if number % 2 else 10_000):
+            path = add_night(folder, 0, values)  # all in one microsecond
+            HistoryFolder(folder, "nightly").prune(100_000)
+            (tmp_path / f"finished-{path.name}").touch()
+
+    waits = [in_child(lambda number=number: job(number)) for number in range(20)]
+    for number in range(0, 20, 2):
+        while not ((pid := tmp_path / f"pid{number}").exists() and pid.read_text()):
+            time.sleep(0.01)
+        time.sleep(random.Random(number).random() / 20)
+        os.kill(int(pid.read_text()), signal.SIGKILL)
+    assert [wait() for wait in waits] == [-signal.SIGKILL, 0] * 10
+    finished = {path.name.removeprefix("finished-") for path in tmp_path.glob("finished-*")}
+    history = HistoryFolder(folder, "nightly")
+    assert finished <= {path.name for path in folder.iterdir()}
+    assert len(list(history.records())) >= len(finished) >= 100
+    assert history.damaged == []
