@@ -41,9 +41,9 @@ def time_history(folder: Path, runs: int) -> float:
 
 with workspace() as folder:
     detail = f"of {len(SEEDS):,} histories"
-    show(
-        "5% steps dated within one run, %", 100 * fmean(map(is_step_dated, SEEDS)), detail, least=95
-    )
+    for how, with_causes in (("by the figures alone", False), ("where an input changed", True)):
+        dated = 100 * fmean(is_step_dated(seed, with_causes=with_causes) for seed in SEEDS)
+        show(f"5% steps dated within one run, {how}, %", dated, detail, least=95)
     caught = 100 * fmean(map(is_slide_caught, SEEDS))
     show("slides that fail by their ninth night, %", caught, detail, least=95)
     show("steady nights that fail, %", 100 * fmean(map(false_alarms, SEEDS)), detail, most=1)

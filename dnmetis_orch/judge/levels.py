@@ -12,11 +12,12 @@ import numpy as np
 
 from dnmetis_orch.tensors.spec import Array
 
-_SIGMAS = 5  # that a step must stand out by, in a long series
+_SIGMAS = 4.4  # that a step must stand out by, in a long series
 _LEAST_TIMED_NOISE, _LEAST_TIMED_CHANGE = 0.003, 0.02
-_OUTLIER_ODDS = 0.004  # against the density of a usual run, at its peak
+_LONE_FROM = 3.5  # times the noise
+_OUTLIER_ODDS = 0.002  # against the density of a usual run, at its peak
 _ODDS_OF_A_CAUSE = 30  # that a step is at a run whose inputs changed
-_REACH, _GRID = 12, 24
+_GRID, _ENOUGH_FOR_A_MEAN = 24, 20
 
 
 class Shift(NamedTuple):
@@ -48,7 +49,9 @@ def _without_lone_runs(table: Array, noise: Array, is_timed: Array) -> Array:
     high = np.minimum(np.maximum(a, b), np.maximum(c, d))
     local = np.clip(e, np.minimum(low, high), np.maximum(low, high))  # the median of the five
     distance = abs(table - local) / noise
-    is_lone = (distance > 3) & is_timed
+    # At the ends, the neighbours are all on one side, so a slide would look like lone runs.
+    distance[[0, 1, -2, -1]] -= 2 * abs(_medians(np.diff(table, axis=0))) / noise
+    is_lone = (distance > _LONE_FROM) & is_timed
     is_lone[-1] &= (distance[-1] < 10) | (distance[:-1] > 5).any(axis=0)
     return np.where(is_lone, local, table)
 
@@ -80,6 +83,7 @@ class _Series(NamedTuple):
     raw: Array
     clean: Array
     noise: float
+    is_timed: bool
     odds: Array  # of a step at each run, before the values are seen
 
     def level(self, start: int, end: int) -> float:
@@ -99,14 +103,15 @@ class _Series(NamedTuple):
     def step(self, start: int, cut: int, end: int) -> Shift:
         """At the run that is likeliest to be within one of it."""
         before, after = self.level(start, cut), self.level(cut, end)
-        low, high = max(start + 1, cut - _REACH), min(end, cut + _REACH)
-        distances = (self.raw[low - 1 : high - 1, None] - [before, after]) / self.noise
-        fits = np.log(np.exp(-(distances**2) / 2) + _OUTLIER_ODDS)
+        # A timing's noise grows with it, and any run may be an outlier.
+        levels = np.array([before, after])
+        spreads = self.noise * (levels / levels.mean() if self.is_timed and levels.all() else 1)
+        distances = (self.raw[start : end - 1, None] - levels) / spreads
+        fits = np.log(np.exp(-(distances**2) / 2) * self.noise / spreads + _OUTLIER_ODDS)
         evidence = np.cumsum(fits[:, 0] - fits[:, 1])
-        chances = np.exp(evidence - evidence.max()) * self.odds[low:high]
-        near = np.convolve(chances, [1, 1.2, 1])[1:-1]
-        place = low + int(near.argmax())
-        return Shift(self.column, place, place, before, after)
+        chances = np.exp(evidence - evidence.max()) * self.odds[start + 1 : end]
+        place = start + 1 + int(np.convolve(chances, [1, 1.03, 1])[1:-1].argmax())
+        return Shift(self.column, place, place, self.level(start, place), self.level(place, end))
 
     def slide(self, edges: list[int]) -> Shift | None:
         """If flat, sloping and flat again fits these stretches better than their own levels do."""
@@ -165,8 +170,13 @@ def find_shifts(table: Array, is_timed: Array, has_cause: Array) -> Iterator[Shi
         _without_lone_runs(table, noise, is_timed),
         np.where(has_cause, _ODDS_OF_A_CAUSE, 1),
     )
+    if len(table) > _ENOUGH_FOR_A_MEAN:  # which is steadier than a median, once lone runs are out
+        jumps = np.minimum(abs(np.diff(clean, axis=0)), 4 * noise)
+        noise = np.maximum(0.886 * jumps.mean(axis=0), noise / 1.5)
     for column, cuts in _cuts(clean, noise).items():
-        series = _Series(column, table[:, column], clean[:, column], float(noise[column]), odds)
+        series = _Series(
+            column, table[:, column], clean[:, column], float(noise[column]), is_timed[column], odds
+        )
         least = _LEAST_TIMED_CHANGE * is_timed[column]
         yield from (
             s for s in series.shifts(cuts) if abs(s.after - s.before) > least * abs(s.before)

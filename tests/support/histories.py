@@ -35,9 +35,11 @@ def verdicts(values, rule=DRIFT):
     return found
 
 
-def is_step_dated(seed):
+def is_step_dated(seed, *, with_causes=False):
+    """`with_causes`: an input changes with the step, and on every tenth night besides."""
     night = 15 + seed % 31
-    found = shifts_in(noisy([1] * night + [1.05] * (60 - night), seed))
+    causes = [night, *range(seed % 10, 60, 10)] if with_causes else []
+    found = shifts_in(noisy([1] * night + [1.05] * (60 - night), seed), causes=causes)
     return any(abs(each.first - night) <= 1 and each.after > each.before for each in found)
 
 
