@@ -78,7 +78,7 @@ def test_a_fault_ends_one_case_and_the_others_run(project):
             "ACL_ERROR_RT_MEMORY_ALLOCATION",
             "npu-smi",
             "CANN says: [emulated] aclrtMalloc: injected",
-            "plog-",
+            "/worker.log",
         ],
         "crash:aclmdlExecute:3": ["killed by SIGSEGV in aclmdlExecute"],
         "hang:aclrtSynchronizeEvent": ["timed out after 3 s in aclrtSynchronizeEvent"],
