@@ -106,6 +106,7 @@ class Past(NamedTuple):
     held: tuple[float, ...] = ()  # without those that failed `max_drift`
     latest: float | None = None
     is_accepted: bool = False  # so that even one run sets the level
+    was_failing: bool = False
 
 
 @dataclass(frozen=True)

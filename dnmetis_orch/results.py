@@ -318,6 +318,11 @@ class CaseResult(Result):
     notes: list[str] = []
 
     @property
+    def is_in_doubt(self) -> bool:
+        """Whether a timing was past its `max_drift`, for this one run."""
+        return any(t.status == "skipped" and t.worse_by is not None for t in self.targets)
+
+    @property
     def passed_on_rerun(self) -> bool:
         return self.status == "passed" and bool(self.earlier_attempts)
 

@@ -73,7 +73,7 @@ def history(as_json: bool, html: Path | None, **arguments: Any) -> None:
     if lines[_MOST_LINES:]:
         say(f"({len(lines) - _MOST_LINES} more lines; --json has them all)")
     where = f"of {scenario.name} in {scenario.history.path}"
-    say(f"{len(found.steps)} steps and slides in {found.runs} runs {where}")
+    say(f"steps and slides: {len(found.steps)}; runs {where}: {found.runs}")
 
 
 @click.group()

@@ -30,6 +30,8 @@ class Night(NamedTuple):
     drifted: list[str]
     earlier_attempts: list[str]
     is_acceptance: bool
+    is_wrong: bool
+    is_unproven: bool
 
     def value_of(self, figure: str) -> float:
         return self.values[list(self.figures).index(figure)]
@@ -59,6 +61,8 @@ def nights_by_case(records: Iterable[Record]) -> dict[str, list[Night]]:
                     case.get("drifted", []),
                     case.get("earlier_attempts", []),
                     "accepts" in record,
+                    case.get("is_wrong", False),
+                    case.get("is_unproven", False),
                 )
             )
     return nights
@@ -79,15 +83,18 @@ def past_of(
     nights: list[Night], figure: str, inputs: Inputs, settings: Iterable[str], window: int
 ) -> Past:
     """Runs that drifted do not move the window on, or a regression would become the level."""
-    held, latest = list[float](), None
+    held, latest = list[float](), Past()
     for night in _comparable(nights, figure, inputs, settings):
-        value = night.value_of(figure)
-        latest = value if latest is None else latest
-        if night.is_acceptance or figure not in night.drifted:
+        if night.is_wrong and "timed" in night.figures[figure] and not night.is_acceptance:
+            continue  # a wrong answer may come very quickly
+        value, has_drifted = night.value_of(figure), figure in night.drifted
+        if latest.latest is None:
+            latest = Past(latest=value, was_failing=has_drifted and not night.is_acceptance)
+        if night.is_acceptance or not has_drifted:
             held.insert(0, value)
         if night.is_acceptance or len(held) == window:
-            return Past(tuple(held), latest, night.is_acceptance)
-    return Past(tuple(held), latest)
+            return latest._replace(held=tuple(held), is_accepted=night.is_acceptance)
+    return latest._replace(held=tuple(held))
 
 
 def trend_of(
@@ -102,4 +109,6 @@ def trend_of(
 def last_passed(nights: list[Night], inputs: Inputs) -> Inputs:
     """Its inputs then, on the same kind of device."""
     alike = (n for n in reversed(nights) if n.inputs.get("emulated") == inputs.get("emulated"))
-    return next((night.inputs for night in alike if night.status == "passed"), {})
+    sound = (n for n in alike if n.is_acceptance or n.status == "passed")
+    latest = min(sound, key=lambda night: night.is_unproven, default=None)
+    return latest.inputs if latest else {}

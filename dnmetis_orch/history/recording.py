@@ -68,6 +68,12 @@ def record_of(
             t.metric for t in case.targets if (t.rule, t.status) == ("max_drift", "failed")
         ]:
             record["drifted"] = drifted
+        if any(
+            t.status == "failed" and "timed" not in kinds.get(t.metric, "") for t in case.targets
+        ):
+            record["is_wrong"] = True
+        if case.is_in_doubt or report.narrowed.no_speed:
+            record["is_unproven"] = True
         if case.earlier_attempts:
             record["earlier_attempts"] = list(map(_text, case.earlier_attempts))
         records.append(record)
@@ -79,5 +85,9 @@ def record_of(
         "figures": list(map(dict, layouts)),
         "cases": records,
     }
+    narrowed = report.narrowed
+    is_narrowed = narrowed.only or narrowed.tags or narrowed.no_speed
+    if is_narrowed or report.rerun_cases or "--emulate" in report.rerun:
+        whole["is_partial"] = True
     optional = {"commit": report.commit, "job": report.job, "error": report.error}
     return cast(Record, whole | {key: _text(value) for key, value in optional.items() if value})

@@ -7,20 +7,24 @@ import hashlib
 import json
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, NotRequired
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from dnmetis_orch.base.errors import explain_os_error
 from dnmetis_orch.base.files import unique_name, write_atomically
 
-_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d.]+Z-(?P<scenario>[0-9a-f]{8})-[0-9a-f]+(-accepted)?\.json")
+_NAME = re.compile(
+    r"\d{4}-\d\d-\d\dT[\d.]+Z-(?P<scenario>[0-9a-f]{8})-[0-9a-f]+(?P<kind>-[a-z]+)?\.json"
+)
 _MOST_BYTES, _ABANDONED_SECONDS = 256 << 20, 86_400
+_ACCEPTED = "-accepted"
 Kind = Literal["lower", "higher", "lower, timed", "higher, timed"]  # which way is better
 
 
@@ -29,8 +33,10 @@ class CaseRecord(TypedDict):
     status: str
     inputs: dict[str, str]  # beyond the run's
     figures: int  # a place among the run's
-    values: list[float]
+    values: list[FiniteFloat]
     drifted: NotRequired[list[str]]  # the figures that failed `max_drift`
+    is_wrong: NotRequired[bool]  # it missed a target other than for speed
+    is_unproven: NotRequired[bool]  # a target that might have failed was skipped
     earlier_attempts: NotRequired[list[str]]
 
 
@@ -44,6 +50,7 @@ class Record(TypedDict):
     commit: NotRequired[str]
     job: NotRequired[str]
     error: NotRequired[str]
+    is_partial: NotRequired[bool]  # narrowed, rehearsed or rerun
     accepts: NotRequired[list[str]]  # cases whose level starts afresh, with the values here
 
 
@@ -54,20 +61,32 @@ def _key(scenario: str) -> str:
     return hashlib.sha256(scenario.encode(errors="replace")).hexdigest()[:8]
 
 
+def _kind_of(record: Record) -> str:
+    """Each kind is counted apart, so that others cannot crowd out the runs that hold a level."""
+    if "accepts" in record:
+        return _ACCEPTED
+    if record.get("is_partial") or "error" in record:
+        return "-partial"
+    return "-drifted" * any("drifted" in case for case in record["cases"])
+
+
 class HistoryFolder:
     def __init__(self, path: Path, scenario: str) -> None:
         self._path, self._scenario = path, scenario
         self.damaged: list[str] = []
 
-    def _files(self) -> list[Path]:
-        """The oldest first. Other scenarios' are left out, as far as their names tell."""
-        named = ((_NAME.fullmatch(path.name), path) for path in self._path.glob("[!.]*.json"))
+    def _files(self) -> dict[str | None, list[Path]]:
+        """By kind, the oldest first; None for names that are not ours. Not other scenarios'."""
+        kinds: dict[str | None, list[Path]] = defaultdict(list)
         key = _key(self._scenario)
-        return sorted(path for name, path in named if not name or name["scenario"] == key)
+        for path in sorted(self._path.glob("[!.]*.json")):
+            if not (name := _NAME.fullmatch(path.name)) or name["scenario"] == key:
+                kinds[(name["kind"] or "") if name else None].append(path)
+        return kinds
 
     def add(self, record: Record, at: datetime | None = None) -> Path:
         stamp = (at or datetime.now(UTC)).strftime("%Y-%m-%dT%H%M%S.%fZ")
-        suffix = "-accepted" * ("accepts" in record)
+        suffix = _kind_of(record)
         path = self._path / f"{stamp}-{_key(self._scenario)}-{unique_name()[:8]}{suffix}.json"
         head = json.dumps({key: value for key, value in record.items() if key != "cases"})
         lines = ",\n".join(json.dumps(case, separators=(",", ":")) for case in record["cases"])
@@ -77,9 +96,8 @@ class HistoryFolder:
 
     def prune(self, keep: int | None) -> None:
         """Also what killed jobs left. Another job may be doing the same."""
-        ours = [path for path in self._files() if _NAME.fullmatch(path.name)] if keep else []
-        runs = [path for path in ours if not path.stem.endswith("-accepted")]
-        for path in ours[: ours.index(runs[-keep])] if keep and len(runs) > keep else ():
+        runs = (paths for kind, paths in self._files().items() if kind not in (None, _ACCEPTED))
+        for path in (path for paths in runs for path in paths[:-keep]) if keep else ():
             with suppress(OSError):
                 path.unlink()
         for path in self._path.glob(f".{'[0-9a-f]' * 16}.tmp"):
@@ -108,8 +126,8 @@ class HistoryFolder:
         return record if record["scenario"] == self._scenario else None
 
     def records(self, most: int | None = None) -> Iterator[Record]:
-        """The oldest first. A file that cannot be read is named in `damaged`."""
-        for path in self._files()[-most if most else 0 :]:
+        """The oldest first, and `most` of each kind. An unreadable file is named in `damaged`."""
+        for path in sorted(p for paths in self._files().values() for p in paths[-(most or 0) :]):
             if isinstance(found := self._read(path), str):
                 self.damaged.append(f"{path}: skipped, as it is not a sound history file: {found}")
             elif found:

@@ -24,6 +24,10 @@ def held_level(values: tuple[float, ...], sign: int) -> float:
 
 def judge_drift(rule: Rule, value: float, past: Past) -> Ruling:
     if len(past.held) < (1 if past.is_accepted else LEAST_RUNS):
+        if past.was_failing:
+            return Ruling(
+                "inconclusive", "it was failing, and its level is no longer in the history"
+            )
         return Ruling("skipped", f"needs {LEAST_RUNS} comparable runs, and has {len(past.held)}")
     sign, value = 1 if rule.figure.better == "lower" else -1, as_stored(value)
     level = held_level(past.held, sign)
@@ -32,7 +36,7 @@ def judge_drift(rule: Rule, value: float, past: Past) -> Ruling:
         return sign * (each - level) > (allowed + 1e-12) * abs(level)
 
     change = (value - level) / abs(level) if level else None
-    message = f"{value:.4g} against the level {level:.4g} of {len(past.held)} runs"
+    message = f"{value:.4g} against a level of {level:.4g}"
     message += "" if change is None else f", {change:+.2%}"
     worse_by = None if change is None else sign * change
     if not is_beyond(value):

@@ -29,7 +29,7 @@ class Shift(NamedTuple):
 
 
 def _medians(table: Array) -> Array:
-    middle: Array = np.sort(table, axis=0)[len(table) // 2]
+    middle: Array = np.sort(table, axis=0)[(len(table) - 1) // 2]
     return middle
 
 
@@ -58,7 +58,7 @@ def _without_lone_runs(table: Array, noise: Array, is_timed: Array) -> Array:
 
 def _cuts(table: Array, noise: Array) -> dict[int, list[int]]:
     found = defaultdict(list)
-    threshold = _SIGMAS * (1 + 4 / len(table))  # few runs tell the noise poorly
+    threshold = _SIGMAS * (1 + 5 / len(table))  # few runs tell the noise poorly
     pending = [(0, len(table), np.arange(table.shape[1]))]
     while pending:
         start, end, columns = pending.pop()

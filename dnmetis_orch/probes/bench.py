@@ -112,7 +112,7 @@ class Bench:
                 except _core.BackendError as error:
                     shapes = ", ".join(str(list(array.shape)) for array in buffers.inputs)
                     where = "" if job.index.generated else f"\non {samples[0].id}, as {shapes}"
-                    raise RunError(f"{error}{where}") from None
+                    raise _core.BackendError(f"{error}{where}") from None
                 outputs = buffers.outputs()
                 for note in buffers.check_written(outputs):
                     self.notes[note] = None

@@ -136,11 +136,11 @@ def node_vendors(run: CaseRun) -> dict[str, str]:
 
 
 def _unjudged(verdicts: Sequence[TargetResult]) -> list[str]:
-    skipped = (v for v in verdicts if v.rule == "max_drift" and v.status == "skipped")
+    """Apart from what the user chose to leave out."""
     return [
-        f"{WARNING}{v.metric} max_drift was skipped: {v.message}"
-        for v in skipped
-        if "--no-speed" not in v.message
+        f"{WARNING}{v.metric} {v.rule} was skipped: {v.message}"
+        for v in verdicts
+        if v.status == "skipped" and not v.against and "--no-speed" not in v.message
     ]
 
 

@@ -1,7 +1,7 @@
 """One run's report: cleared at the start, and written however the run ends."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Self
@@ -60,6 +60,7 @@ class Recorder:
         self._results: dict[str, CaseResult] = {}
         self._limits: dict[str, int] = {}
         self._depends_on: dict[str, dict[str, str]] = {}
+        self._without_outputs: Callable[[dict[str, str]], dict[str, str]] = dict
         self._chosen: list[AnyCase] = []
         self._installed: list[InstalledOpp] = []
         self._executor: Executor | None = None
@@ -98,10 +99,11 @@ class Recorder:
         if cases and not self.settings.convert_only:
             from dnmetis_orch.store.dependencies import Dependencies
 
-            dependencies, like = Dependencies(scenario, self.settings), self.yardsticks.pinned_like
+            dependencies, like = Dependencies(scenario), self.yardsticks.pinned_like
             self._depends_on = {case.name: dependencies.of(case, like(case)) for case in cases}
+            self._without_outputs = dependencies.without_outputs
         if rerun:
-            rerun.require_all_of({case.name for case in cases})
+            rerun.require_the_same_checks(cases, unlisted)
             rerun.choose(cases, self._depends_on, scenario.base)
         kept = rerun.kept if rerun else {}
         results = [
@@ -169,6 +171,9 @@ class Recorder:
 
     def _write(self, error: str | None) -> Report:
         scenario, settings, cases = self._scenario, self.settings, list(self._results.values())
+        for case in self._chosen:
+            result = self._results[case.name]
+            result.depends_on = self._without_outputs(result.depends_on)
         if rerun := self._rerun:
             cases = [case if case.name in rerun.kept else rerun.marked(case) for case in cases]
         history = scenario.history if cases else None

@@ -1,13 +1,13 @@
 """`--rerun-failed`: which results of the last report can be kept, and what they depend on."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from dnmetis_orch.base.digests import digest_of, hash_path
 from dnmetis_orch.base.errors import WARNING, InputError, some
-from dnmetis_orch.report.views import problems
+from dnmetis_orch.report import views
 from dnmetis_orch.results import MOST_FILES_LISTED, CaseResult, Deployment
 from dnmetis_orch.runtime.case_run import UNFINISHED
 from dnmetis_orch.scenario.cases import AnyCase, Case
@@ -50,9 +50,17 @@ class Rerun:
         self.report = report = read_report(path)
         if report.name != name or report.narrowed.convert_only:
             raise InputError(f"{path}: is not of a run of {name} that measured")
+        if (settings.no_speed, settings.emulate) != (
+            report.narrowed.no_speed,
+            "--emulate" in report.rerun,
+        ):
+            raise InputError(
+                "--rerun-failed needs --no-speed and --emulate as the last run had them"
+            )
         only, tags = tuple(report.narrowed.only), tuple(report.narrowed.tags)
         self.settings = replace(settings, only=only, tags=tags)
         self._earlier = {case.name: case for case in report.cases}
+        self._unlisted = {case.name: case for case in report.cases if not case.backend}
         self.kept: dict[str, CaseResult] = {}
 
     def choose(
@@ -76,12 +84,24 @@ class Rerun:
         while split := [tie for tie in ties if tie - self.kept.keys() and tie & self.kept.keys()]:
             self.kept = {n: kept for n, kept in self.kept.items() if n not in set().union(*split)}
 
-    def require_all_of(self, names: set[str]) -> None:
-        """Dropping a case that failed is no way to pass."""
-        if gone := [
-            name for name, case in self._earlier.items() if name not in names and case.backend
-        ]:
-            raise InputError(f"--rerun-failed: the scenario no longer has {some(gone, 3)}")
+    def require_the_same_checks(self, cases: Sequence[AnyCase], unlisted: Collection[str]) -> None:
+        """Dropping a case that failed, or changing its target, is no way to pass."""
+        names = {*unlisted, *(name for case in cases for name in (case.name, case.subject.name))}
+        gone = [name for name in self._earlier if name not in names]
+        for case in (case for case in cases if case.name in self._earlier):
+            checks: set[object] = {rule[:3] for rule in case.rules}
+            expected = case.subject.expect_operators if isinstance(case, Case) else {}
+            checks |= {(f"operator:{name}", "vendor", vendor) for name, vendor in expected.items()}
+            gone += (
+                f"{views.rule(t)} for {case.name}"
+                for t in self._earlier[case.name].targets
+                if t.status in ("failed", "inconclusive")
+                and (t.metric, t.rule, t.limit) not in checks
+            )
+        if gone:
+            raise InputError(
+                f"--rerun-failed: the scenario no longer has {some(gone, 3)}; apply the whole of it"
+            )
 
     def check_site(
         self, cases: Sequence[AnyCase], datasets: Mapping[str, str], deployment: Deployment
@@ -102,11 +122,11 @@ class Rerun:
 
     def marked(self, result: CaseResult) -> CaseResult:
         """With how it ended before, which no number of reruns removes."""
-        if (earlier := self._earlier.get(result.name)) is None:
+        if (earlier := self._earlier.get(result.name) or self._unlisted.get(result.model)) is None:
             return result
         attempts = list(earlier.earlier_attempts)
         if earlier.status != "passed" and earlier.error != UNFINISHED:
-            reason = next(iter(problems(earlier)), "").partition("\n")[0]
+            reason = next(iter(views.problems(earlier)), "").partition("\n")[0]
             attempts.append(f"{earlier.status}: {reason}")
         note = f"{WARNING}passed only on a rerun; before: {some(attempts, 3)}"
         notes = [note] * (bool(attempts) and result.status == "passed") + result.notes

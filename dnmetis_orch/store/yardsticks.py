@@ -124,7 +124,7 @@ class Yardsticks:
     def learn_from(self, report: Report, ran: Sequence[AnyCase]) -> list[str]:
         """Returns notes on what it did."""
         figures = {case.name: case.figures for case in ran}
-        cases = [case for case in report.cases if case.name in figures]
+        cases = [case for case in report.cases if case.name in figures or not case.backend]
         if self._folder and self._scenario.history:
             self._folder.add(record_of(report, cases, figures))
             self._folder.prune(self._scenario.history.keep)
@@ -133,7 +133,11 @@ class Yardsticks:
         is_partial = self._settings.on_speed or report.error
         sound = [case for case in unpinned if case.status == "passed" and not is_partial]
         if sound:
+            from dnmetis_orch.store.dependencies import baseline_digest
+
             pin(self._path, report, sound)
+            for case in (case for case in sound if case.depends_on):
+                case.depends_on |= baseline_digest(case)
         nothing = f"compared nothing for {some((case.name for case in unpinned), 3)}"
         recorded = f"recorded {len(sound)} of {len(unpinned)} in {self._path.name}"
         rule = "; only a case that passes, without --no-speed or --emulate, is recorded"

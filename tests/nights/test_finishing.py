@@ -8,8 +8,8 @@ import pytest
 
 from dnmetis_orch import InputError
 
-from support.models import make_onnx
-from support.project import views_of
+from support.models import make_onnx, python_backend
+from support.project import views_of, write_files
 
 GOOD = {"name": "good", "targets": {"top1": {"min": 0.8}}}
 LATE = {"path": "late.onnx"}
@@ -126,3 +126,34 @@ def loud(_):
     assert (project.out / "loud/cann.log").read_text().endswith("<==\n[ERROR] ours")
     assert f"log: {project.out}/loud/cann.log" in terminal
     assert '<a href="./loud/cann.log">' in page
+
+
+@pytest.mark.parametrize("changed", ["lib/__init__.py", "weights.txt", None])
+def test_a_python_backends_packages_and_files_count_but_not_what_it_writes(nightly, changed):
+    write_files(nightly.project.root, {"lib/__init__.py": "", "weights.txt": "0", "calls.txt": ""})
+    infer = "y = x + float(open('weights.txt').read()); print(file=open('calls.txt', 'a'))"
+    project = half_done(nightly, **python_backend(nightly.project, infer, setup="import lib"))
+    if changed:
+        (project / changed).write_text("2")
+    assert project.cli("apply", project.file, "--rerun-failed").returncode == (2 if changed else 0)
+
+
+def test_a_failure_cannot_be_edited_away(nightly):
+    strict = {"targets": {"top1": {"min": 1}}}
+    project = nightly.write(strict, operators=[{"op": "Unknown", "golden": "g.py:f"}])
+    project.apply(keep_going=True)
+    with pytest.raises(InputError, match="no longer has Unknown, top1 min 1 for m"):
+        nightly.write({"targets": {"top1": {"min": 0.5}}}).apply(rerun_failed=True)
+
+
+def test_a_case_that_compared_nothing_is_kept_only_beside_its_own_record(nightly):
+    gated = {"targets": {"top1": {"max_regression": "0%"}}}
+    project = nightly.write(gated, LATE, baseline={"report": "pin.json", "if_missing": "record"})
+    project.apply(keep_going=True)
+    kept = project.apply(keep_going=True, rerun_failed=True).cases[0]
+    assert "compared nothing" in kept.notes[-1]
+    pinned = json.loads((project / "pin.json").read_text())
+    pinned["cases"][0]["metrics"]["top1"] = 1
+    (project / "pin.json").write_text(json.dumps(pinned))
+    with pytest.raises(InputError, match="the baseline, which m ran with"):
+        project.apply(keep_going=True, rerun_failed=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from dnmetis_orch import InputError
+from dnmetis_orch.history.lookback import last_passed, nights_by_case, past_of
 from dnmetis_orch.history.records import HistoryFolder
 
 from support.histories import add_night, noisy
@@ -100,7 +101,7 @@ def test_history_names_the_run_and_draws_the_worst_first(project):
     assert first.startswith("<b>: execute_p50_ms +")
     assert "since 2026-01-21" in first
     assert first.endswith("; package fast changed")
-    assert last.startswith("1 steps and slides in 40 runs")
+    assert last.startswith("steps and slides: 1;")
     page = (project / "out/trends.html").read_text()
     assert page.index("<h2>&lt;b&gt;</h2>") < page.index("<h2>a</h2>")
 
@@ -127,3 +128,30 @@ def test_twenty_writers_of_which_some_are_killed_lose_no_finished_run(tmp_path):
     assert finished <= {path.name for path in folder.iterdir()}
     assert len(list(history.records())) >= len(finished) >= 100
     assert history.damaged == []
+
+
+def test_neither_red_nights_nor_rehearsals_crowd_the_level_out(nightly):
+    project = nightly.write(DRIFTING, history={"path": "nights", "keep": 3})
+    for _ in range(3):
+        project.apply()
+    nightly.bias(1.5)
+    assert [verdict(project, no_speed=night % 2) for night in range(8)] == ["failed"] * 8
+    for path in (project / "nights").iterdir():
+        if not path.stem.endswith(("drifted", "partial")):
+            path.unlink()
+    assert verdict(project) == "inconclusive"
+
+
+def test_a_wrong_runs_timing_sets_no_level_and_a_doubtful_night_hides_no_cause(tmp_path):
+    marks = [{}, {"is_wrong": True, "status": "failed"}, {"is_unproven": True}]
+    for night, mark in enumerate(marks):
+        path = add_night(tmp_path, night, {"m": [10 + night]}, {"CANN": str(night)})
+        record = json.loads(path.read_text())
+        record["cases"][0] |= mark
+        path.write_text(json.dumps(record))
+    add_night(tmp_path, 3, {"m": [float("nan")]})
+    folder = HistoryFolder(tmp_path, "nightly")
+    nights = nights_by_case(folder.records())["m"]
+    assert past_of(nights, "execute_p50_ms", {}, [], 30).held == (10, 12)
+    assert last_passed(nights, {})["CANN"] == "0"
+    assert "finite number" in folder.damaged[0]

@@ -78,7 +78,6 @@ def test_a_fault_ends_one_case_and_the_others_run(project):
             "ACL_ERROR_RT_MEMORY_ALLOCATION",
             "npu-smi",
             "CANN says: [emulated] aclrtMalloc: injected",
-            "/worker.log",
         ],
         "crash:aclmdlExecute:3": ["killed by SIGSEGV in aclmdlExecute"],
         "hang:aclrtSynchronizeEvent": ["timed out after 3 s in aclrtSynchronizeEvent"],
@@ -105,7 +104,7 @@ def test_a_fault_ends_one_case_and_the_others_run(project):
     assert last["status"] == "passed"
     for case, expected in zip(broken, faults.values(), strict=True):
         assert case["status"] == "error", case["name"]
-        for text in [*expected, str(project.out / case["name"] / "worker.log")]:
+        for text in [*expected, f"log: {case['name']}/worker.log"]:
             assert text in case["error"]
 
 
