@@ -39,6 +39,7 @@ def _save_sample(folder: Path, stem: str, outputs: list[Array], extension: str) 
                 path,
                 rows.astype(float) if floats else rows,
                 fmt="%f" if floats or array.dtype.kind == "c" else "%d",
+                newline=" \n",  # as ais_bench's, whose readers drop the last field of a line
             )
 
 

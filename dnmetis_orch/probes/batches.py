@@ -84,7 +84,7 @@ class Batcher:
         except RunError as error:
             pairs = zip(self._names, shapes, strict=False)
             needs = ", ".join(f"{name} {list(shape)}" for name, shape in pairs)
-            raise RunError(f"the sample {sample} needs {needs}: {error}") from None
+            raise type(error)(f"the sample {sample} needs {needs}: {error}") from None
 
     def _allocate(self, sample: str, shapes: list[Shape]) -> tuple[Buffers, list[list[Array]]]:
         if self._batch_is_open and shapes[0]:

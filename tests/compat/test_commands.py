@@ -77,7 +77,7 @@ def test_bench_writes_ais_benchs_files(project):
         1,
     )
     assert {path.name: path.read_text() for path in (project / "out/r").iterdir()} == {
-        f"s.{i}_0.txt": f"{2 * i:f} {-2 * i:f}\n" for i in (1, 2, 10)
+        f"s.{i}_0.txt": f"{2 * i:f} {-2 * i:f} \n" for i in (1, 2, 10)
     }
     summary = json.loads((project / "out/r_summary.json").read_text())
     assert summary["filesinfo"]["2"] == {
