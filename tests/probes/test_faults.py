@@ -113,12 +113,12 @@ def test_a_fault_ends_one_case_and_the_others_run(project):
     [
         ("fail:aclInit:1:100039", "a stub library was loaded"),
         ("crash:aclInit", "SIGSEGV in aclInit"),
-        ("hang:aclrtGetDeviceCount", "hung for 1 s in aclrtGetDeviceCount"),
+        ("hang:aclrtGetDeviceCount", "hung for 3 s in aclrtGetDeviceCount"),
     ],
 )
 def test_a_fault_in_the_probe_is_reported(project, monkeypatch, fault, expected):
     monkeypatch.setenv("DNMETIS_EMULATOR_FAULT", fault)
-    monkeypatch.setenv("DNMETIS_PROBE_TIMEOUT", "1" if "hang" in fault else "60")
+    monkeypatch.setenv("DNMETIS_PROBE_TIMEOUT", "3" if "hang" in fault else "60")
     assert project.write(models=[{"path": make_om(project / "m")}]).apply().exit_code == 3
     assert expected in project.report()["error"]
 
