@@ -22,13 +22,14 @@ from dnmetis_orch.operators.graph import Graph, single_op
 from dnmetis_orch.operators.launch import Call, Launch, Refused, Route
 from dnmetis_orch.operators.outcome import Outcome
 from dnmetis_orch.operators.space import Space, Trial
-from dnmetis_orch.operators.tolerance import Judged, judged
+from dnmetis_orch.operators.tolerance import NO_SLACK, Judged, Slack, judged
 from dnmetis_orch.operators.values import Value, inputs_of, members, nudged
 from dnmetis_orch.tensors.arrays import write_npy
 from dnmetis_orch.tensors.spec import Array, dtype_of
 
 _ROUNDING, _NUDGES, _SPREADS = 2**-24, 6, 8
 _HOPELESS = 1000  # times the slack so far, which more nudges will not make up
+_MOST_OF_PEAK = 2**-16  # that one element's own slack may come to
 
 
 class KernelFault(Exception):
@@ -122,16 +123,25 @@ class OperatorBench:
         expected.sort(key=lambda pair: places[id(pair[0])])
         return prepared
 
-    def _slack(self, prepared: Prepared, region: Region, expected: Array, error: float) -> float:
+    def _slack(self, prepared: Prepared, region: Region, expected: Array, errors: Array) -> Slack:
         """What a float32 accumulator may lose on these inputs, whatever order it adds in.
 
-        Adding n terms errs as if each had been off by up to the root of n roundings.
+        Adding n terms errs as if each had been off by up to the root of n roundings. In a sum,
+        an element whose large terms cancel may lose more than the rest. Elsewhere, one that moves
+        that far is at a jump of the function, and must be exact.
         """
         self.device.blame("the golden function")
         shapes = [array.shape for value in prepared.inputs for array in members(value)]
         terms = max(max(*shape, prod(shape) // max(expected.size, 1), 1) for shape in shapes)
         regions = [each for regions in prepared.call.outputs for each in regions]
         place = next(at for at, each in enumerate(regions) if each is region)
+        padded = (*expected.shape[::-1], *[1] * max(map(len, shapes)))
+        is_a_sum = any(
+            a not in (1, b) for s in shapes for a, b in zip(s[::-1], padded, strict=False)
+        )
+        peak = float(
+            np.abs(expected, where=np.isfinite(expected), out=np.zeros(expected.shape)).max()
+        )
         random, squares = np.random.default_rng(0), np.zeros(expected.shape)
         for done in range(1, _NUDGES + 1):
             try:
@@ -139,16 +149,17 @@ class OperatorBench:
                 outputs = self._golden(values, prepared.trial)
                 moved = [array for value in outputs for array in members(value)][place]
             except (InputError, IndexError):
-                return 0  # they have left its domain
+                return NO_SLACK  # they have left its domain
             if moved.shape != expected.shape:
-                return 0
+                return NO_SLACK
             with np.errstate(all="ignore"):
                 squares += np.square(np.ma.filled(moved, 0) - expected)
             changed = squares[np.isfinite(squares) & (expected != 0)]
             slack = _SPREADS * sqrt(np.median(changed) / done) if changed.size else 0
-            if error > _HOPELESS * slack:
-                return 0
-        return slack
+            own = np.fmin(_SPREADS * np.sqrt(squares / done), _MOST_OF_PEAK * peak) * is_a_sum
+            if (errors > _HOPELESS * np.maximum(own, slack)).any():
+                return NO_SLACK
+        return Slack(slack, errors <= own)
 
     def judge(self, prepared: Prepared, region: Region, actual: Array, expected: Array) -> Judged:
         slack = partial(self._slack, prepared, region, expected)

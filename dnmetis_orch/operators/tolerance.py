@@ -102,16 +102,23 @@ class Judged(NamedTuple):
     tells: bool  # an output of zeros would have been wrong
 
 
+class Slack(NamedTuple):
+    for_all: float
+    explained: Array | None  # the elements whose own conditioning explains their error
+
+
+NO_SLACK = Slack(0, None)
+
+
 def judged(
     tolerance: str | OwnTolerance | MsopstThreshold,
     actual: Array,
     expected: Array,
-    slack: Callable[[float], float],
+    slack: Callable[[Array], Slack],
 ) -> Judged:
     """`mixed` is fitted to the data: narrowed for small values, and widened for long sums.
 
-    `slack` gives what float32's rounding can explain. It is told the largest error, since it is
-    costly.
+    `slack` gives what float32's rounding can explain. It is told the errors, since it is costly.
     """
     check = check_for(tolerance, actual.dtype)
     found = Judged(check, *check.judge(actual, expected))
@@ -123,7 +130,13 @@ def judged(
         usual = _STANDARDS.get(actual.dtype.name, _STANDARDS["float32"])[1]
         check = _mixed(actual.dtype, atol := min(usual, max(compared.peak * _SHARE_OF_PEAK, step)))
         found = Judged(check, *check.judge(actual, expected))
-    if found.is_wrong and not compared.unexpected and (more := slack(compared.error.value)):
-        check = _mixed(actual.dtype, atol, more)
-        found = Judged(check, *check.judge(actual, expected))
-    return found
+    if not found.is_wrong or compared.unexpected:
+        return found
+    with np.errstate(all="ignore"):
+        errors = np.abs(actual.astype(float) - expected)
+    more, explained = slack(np.where(np.isfinite(errors), errors, 0))
+    if explained is None:
+        return found
+    check, is_finite = _mixed(actual.dtype, atol, more), np.isfinite(errors)
+    excused = np.where(explained & is_finite, actual.astype(float), expected)
+    return Judged(check, *check.judge(actual, excused))

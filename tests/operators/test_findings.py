@@ -132,3 +132,8 @@ def test_where_the_wrong_elements_lie(wrong, expected):
     marks = np.zeros((16, 64), bool)
     marks[wrong] = True
     assert where(marks.reshape(-1), marks.shape) == expected
+
+
+@pytest.mark.slow
+def test_large_terms_that_cancel_in_one_element_are_no_fault(write):
+    assert write("Product", dtypes="float32", explore=200, seed=95).apply().status == "passed"
