@@ -44,11 +44,12 @@ def _attribute(attribute, position):
 
 def _marked_call(declared):
     """An entry whose every argument differs from the others, and the call that should arrive."""
-    inputs = {
-        o.name: {"values": [i + 1] * (i + 2), "count": 2} for i, o in enumerate(declared.inputs)
-    }
     attrs = {a.name: _attribute(a, i) for i, a in enumerate(declared.attributes)}
     types, first = declared.signatures()[0].dtypes, len(declared.inputs)
+    inputs = {
+        o.name: {"values": [1 if types[i] == "bool" else i + 1] * (i + 2), "count": 2}
+        for i, o in enumerate(declared.inputs)
+    }
 
     def tensors(operand, dtype, length, value=None):
         described = {"dtype": dtype, "shape": [length]}
