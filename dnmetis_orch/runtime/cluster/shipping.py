@@ -75,7 +75,8 @@ def _moved(value: Any, places: dict[str, str]) -> Any:
     if isinstance(value, dict):
         return {key: _moved(item, places) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(_moved(item, places) for item in value)
+        make = getattr(value, "_make", type(value))  # a named tuple's
+        return make(_moved(item, places) for item in value)
     if isinstance(value, BaseModel):
         return value.model_copy(update=_moved(dict(value), places))
     is_ours = is_dataclass(value) and not isinstance(value, type)
