@@ -123,6 +123,7 @@ def test_the_same_verdicts_as_a_local_run(project, cluster):
             },
         ],
     )
+    earlier = set(cluster.folder.glob("*/cache/om/*/model.om"))  # other tests share the nodes
     done = apply(project)
     remote = project.report()
     assert np.load(project / "saved2/s1_0.npy").tolist() == [[0, 0, 2]]
@@ -131,7 +132,7 @@ def test_the_same_verdicts_as_a_local_run(project, cluster):
     assert sorted(remote["nodes"]) == ["one", "two"]
     assert len(list(project.out.glob("*/*atc.log"))) == 4  # two batches under two sets of packages
     for node in ("one", "two"):
-        assert len(list(cluster.folder.glob(f"{node}/cache/om/*/model.om"))) == 4
+        assert len(set(cluster.folder.glob(f"{node}/cache/om/*/model.om")) - earlier) == 4
     assert all(
         case["host"] and case["dnmetis_version"] and case["device"] in (0, 1)
         for case in remote["cases"]
