@@ -1,5 +1,7 @@
 """One request's buffers as arrays, run so that nothing can go unwritten."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dnmetis_orch import _core
@@ -32,14 +34,19 @@ class Buffers:
             for (raw, shape), spec in zip(results, self._output_specs, strict=True)
         ]
 
-    def check_written(self, outputs: list[Array]) -> list[str]:
+    def is_untouched(self) -> bool:
+        return all(_filled_with(output, POISON).all() for output in self.outputs())
+
+    def check_written(
+        self, outputs: list[Array], run_again: Callable[[int], None] | None = None
+    ) -> list[str]:
         """Notes on a run on poisoned buffers. Another run settles what still looks like poison."""
         if not any(_POISON_BYTE * output.itemsize in output.tobytes() for output in outputs):
             return []
         suspect = [_filled_with(output, POISON) for output in outputs]
         if not any(mask.any() for mask in suspect):
             return []
-        self.request.run(_SECOND_POISON)
+        (run_again or self.request.run)(_SECOND_POISON)
         notes = []
         for spec, mask, again in zip(self._output_specs, suspect, self.outputs(), strict=True):
             unwritten = (
@@ -47,6 +54,12 @@ class Buffers:
             )
             if mask.size and unwritten.all():
                 raise RunError(f'the model ran, but never wrote its output "{spec.name}"')
+            # A few bytes could be the poison's by chance, in a model that draws at random.
+            is_late = again.size == mask.size and not _filled_with(again, POISON).any()
+            if is_late and mask.all() and again.nbytes >= 4:
+                raise RunError(
+                    f'the model wrote its output "{spec.name}" only when it was run again'
+                )
             if unwritten.any():
                 notes.append(f'the model leaves part of its output "{spec.name}" unwritten')
         return notes

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import ValidationError, ValidationInfo, field_validator, model_validator
 
+from dnmetis_orch.backends.dynamic_aipp import DynamicAipp
 from dnmetis_orch.base.callables import source_files
 from dnmetis_orch.base.errors import InputError, suggestion
 from dnmetis_orch.base.fields import (
@@ -22,7 +23,7 @@ from dnmetis_orch.base.fields import (
 
 ENTRY_POINTS = "dnmetis.backends"
 _BUILT_IN = {
-    "acl": ("malloc_policy", "acl_json", "output_bytes", "saturation"),
+    "acl": ("malloc_policy", "acl_json", "output_bytes", "saturation", "aipp"),
     "onnxruntime": ("providers", "threads"),
 }
 _VALUES = {
@@ -71,6 +72,11 @@ class Backend(Section):
             text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
             if not re.fullmatch(pattern, text, re.IGNORECASE):
                 return f'{key} is {wanted}, not "{text}"'
+        if self.is_acl and "aipp" in self.options:
+            try:
+                DynamicAipp(self.options["aipp"])
+            except ValueError as error:
+                return str(error)
         return None
 
     @property

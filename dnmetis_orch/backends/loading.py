@@ -7,6 +7,7 @@ from typing import Any
 
 from dnmetis_orch import _core
 from dnmetis_orch.backends.choice import ENTRY_POINTS, Backend, check_backend
+from dnmetis_orch.backends.dynamic_aipp import DynamicAipp
 from dnmetis_orch.backends.python_backend import python_backend
 from dnmetis_orch.base.callables import load_callable
 from dnmetis_orch.base.errors import InputError, RunError
@@ -53,6 +54,8 @@ class LoadedBackend:
             self.table = python_backend(found, choice.options)
         if choice.is_acl:
             self._options["libraries"] = ":".join(map(str, acl_libraries))
+            if "aipp" in choice.options:
+                self._options["aipp"] = DynamicAipp(choice.options["aipp"]).packed().hex()
             if in_users_process:
                 self._options["shares_threads"] = "true"
             for key in self._options.keys() & {"malloc_policy", "saturation"}:

@@ -10,9 +10,10 @@ from dnmetis_orch.base import interrupts
 from dnmetis_orch.base.errors import DnmetisError, explain_os_error
 from dnmetis_orch.cli import (
     backend_commands,
+    bench_command,
     host_commands,
     night_commands,
-    peer_commands,
+    run_command,
     scenario_commands,
     setup_commands,
 )
@@ -40,7 +41,8 @@ for _module in (
     scenario_commands,
     night_commands,
     host_commands,
-    peer_commands,
+    run_command,
+    bench_command,
     backend_commands,
     setup_commands,
 ):

@@ -3,20 +3,31 @@
 import json
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from dnmetis_orch.base.files import write_atomically
-from dnmetis_orch.metrics.outputs import output_path
-from dnmetis_orch.results import CaseResult
-from dnmetis_orch.scenario.cases import expand
+from dnmetis_orch.datasets.tensor_index import pair_inputs
+from dnmetis_orch.datasets.tensors import TensorDataset
+from dnmetis_orch.metrics.outputs import saved_files
+from dnmetis_orch.results import CaseResult, Report
+from dnmetis_orch.scenario.cases import Case, expand
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.tensors.spec import Array
 
 
-def summary_path(outputs: Path) -> Path:
+def _summary_path(outputs: Path) -> Path:
     return Path(f"{outputs}_summary.json")
+
+
+def withdraw_summaries(outputs: Path) -> None:
+    """Also those of each device or shape."""
+    for pattern in ("device[0-9]*_summary.json", "[0-9]*_summary.json"):
+        for path in outputs.glob(pattern):
+            path.unlink()
+    _summary_path(outputs).unlink(missing_ok=True)
 
 
 def _statistics(milliseconds: Array) -> dict[str, float]:
@@ -30,28 +41,24 @@ def _statistics(milliseconds: Array) -> dict[str, float]:
     }
 
 
-def _files(scenario: Scenario, case: CaseResult) -> dict[int, dict[str, list[str]]]:
-    saved = scenario.models[0].save_outputs
+def _files(case: Case, outputs: int) -> dict[int, dict[str, list[str]]]:
+    saved, dataset = case.subject.save_outputs, case.dataset
     assert saved is not None and saved.path is not None
-    index = expand(scenario)[0].dataset.index(scenario.base)
-    sources = [files for files in index.sources.values() if isinstance(files, list)]
+    # Not through the index, which would look at every file again.
+    stems, sources = pair_inputs(dataset) if isinstance(dataset, TensorDataset) else ([], {})
+    stems = stems or dataset.index(saved.path).stems
+    listed = [files for files in sources.values() if isinstance(files, list)]
     return {
-        position: {
-            "infiles": [str(files[position]) for files in sources],
-            "outfiles": [
-                str(output_path(saved.path, stem, i, saved.format))
-                for i in range(len(case.outputs))
-            ],
-        }
-        for position, stem in enumerate(index.stems)
+        position: {"infiles": [str(files[position]) for files in listed], "outfiles": written}
+        for position, written in enumerate(saved_files(saved, saved.path, stems, outputs))
     }
 
 
-def write_summary(path: Path, scenario: Scenario, case: CaseResult, folder: Path) -> None:
+def _write_summary(path: Path, planned: Case, case: CaseResult, folder: Path) -> None:
     with np.load(folder / "timings.npz") as timings:
         execute, latency = timings["execute_ns"] / 1e6, timings["latency_ns"] / 1e6
     summary = {
-        "filesinfo": _files(scenario, case),
+        "filesinfo": _files(planned, len(case.outputs)),
         "args": sys.argv,
         "NPU_compute_time": _statistics(execute),
         "H2D_latency": _statistics(latency[:, 0]),
@@ -62,3 +69,10 @@ def write_summary(path: Path, scenario: Scenario, case: CaseResult, folder: Path
         "emulated": case.emulated,
     }
     write_atomically(path, json.dumps(summary).encode())
+
+
+def write_summaries(scenario: Scenario, report: Report, folder: Path) -> Iterator[Path]:
+    for planned, case in zip(expand(scenario), report.cases, strict=True):
+        if (saved := planned.subject.save_outputs) and saved.path:
+            _write_summary(path := _summary_path(saved.path), planned, case, folder / case.name)
+            yield path

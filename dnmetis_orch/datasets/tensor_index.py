@@ -50,7 +50,7 @@ def _stack_length(path: Path) -> int:
     return int(shape[0])
 
 
-def _pair_inputs(spec: TensorDataset) -> tuple[list[str], dict[str, list[Path] | Path]]:
+def pair_inputs(spec: TensorDataset) -> tuple[list[str], dict[str, list[Path] | Path]]:
     found = {key: _tensor_files(paths, spec) for key, paths in spec.inputs.items()}
     names = next((list(files) for files in found.values() if isinstance(files, dict)), None)
     sources: dict[str, list[Path] | Path] = {}
@@ -99,7 +99,7 @@ def _tensor_labels(path: Path, names: list[str]) -> tuple[list[int], list[str]]:
 
 
 def index_tensors(spec: TensorDataset) -> Index:
-    names, sources = _pair_inputs(spec)
+    names, sources = pair_inputs(spec)
     labels, notes = _tensor_labels(spec.labels, names) if spec.labels else (None, [])
     count, names, labels = len(names), names[: spec.limit], labels and labels[: spec.limit]
     sources = {key: s[: spec.limit] if isinstance(s, list) else s for key, s in sources.items()}

@@ -15,7 +15,7 @@ from dnmetis_orch.tensors.aipp import INFO
 from dnmetis_orch.tensors.onnx_inputs import data_inputs
 from dnmetis_orch.tensors.spec import Shape
 
-STATIC, DYNAMIC = 1, 2
+STATIC, DYNAMIC, PARAMETERS = 1, 2, 3
 _FORMATS = {"RGB888_U8": (3, 3), "YUV400_U8": (4, 1)}  # ACL's number, and channels
 _UNDERSTOOD = re.compile(
     r"aipp_mode|input_format|related_input_(rank|name)|src_image_size_[wh]|crop|crop_size_[wh]"
@@ -29,6 +29,7 @@ class Aipp(NamedTuple):
     kind: int
     image_format: int = 0
     info: bytes = b""
+    most_bytes: int = 0  # of a dynamic one's batch of images
 
 
 class _Settings(dict[str, str]):
@@ -93,12 +94,21 @@ def _info(settings: _Settings, image_format: int) -> bytes:
     )
 
 
+def _dynamic(settings: _Settings, position: int, flags: dict[str, str], shapes: Shapes) -> Aipp:
+    """The graph stays as it is: the engine applies the settings of each run."""
+    if (most_bytes := int(settings.number("max_src_image_size"))) <= 0:
+        raise AtcFailure("E10052", "a dynamic AIPP needs max_src_image_size")
+    if flags.get("input_format", "NCHW") != "NCHW" or len(shapes.inputs[position]) != 4:
+        raise cannot_emulate("AIPP for an input other than NCHW")
+    return Aipp(position, DYNAMIC, most_bytes=most_bytes)
+
+
 def apply_aipp(graph: onnx.GraphProto, flags: dict[str, str], shapes: Shapes) -> Aipp:
     text = re.sub("#.*", "", Path(flags["insert_op_conf"]).read_text("utf-8-sig", errors="replace"))
     settings = _Settings(re.findall(r"""(\w+)\s*:\s*["']?([^\s"',;{}]*)""", text))
     position = _position(settings, graph)
     if settings.get("aipp_mode") == "dynamic":
-        return Aipp(position, DYNAMIC)
+        return _dynamic(settings, position, flags, shapes)
     others = [key for key in settings if settings.is_on(key) and not _UNDERSTOOD.fullmatch(key)]
     others = [key for key in others if key != "aipp_op"]
     if text.count("aipp_op") > 1 or others or settings.get("input_format") not in _FORMATS:

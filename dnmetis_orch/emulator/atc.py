@@ -8,12 +8,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx.inliner
 
 from dnmetis_orch.base.errors import DnmetisError
 from dnmetis_orch.emulator import program
-from dnmetis_orch.emulator.aipp import Aipp, apply_aipp
+from dnmetis_orch.emulator.aipp import DYNAMIC, PARAMETERS, Aipp, apply_aipp
 from dnmetis_orch.emulator.edges import apply_types
 from dnmetis_orch.emulator.failure import AtcFailure, cannot_emulate
 from dnmetis_orch.emulator.flags import read_flags
@@ -24,10 +25,18 @@ from dnmetis_orch.emulator.shapes import Shapes, output_shapes, read_shapes, set
 from dnmetis_orch.emulator.single_ops import compile_single_ops
 from dnmetis_orch.emulator.tasks import tasks_of
 from dnmetis_orch.emulator.toolkit import VERSION
+from dnmetis_orch.tensors.aipp import INFO
 from dnmetis_orch.tensors.onnx_graph import all_nodes, as_atc_reads_it, tensor_types
 from dnmetis_orch.tensors.onnx_inputs import data_inputs
 from dnmetis_orch.tensors.ort import OrtModel
 from dnmetis_orch.tensors.spec import ANY_RANK, Shape, TensorSpec
+
+_BYTE = np.dtype(np.uint8)
+_AIPP_INPUT = TensorSpec("ascend_dynamic_aipp_data", _BYTE, (INFO.size,))
+
+
+def _channels_last(shape: Shape) -> Shape:
+    return (shape[0], *shape[2:], shape[1])
 
 
 def _spec(value: onnx.ValueInfoProto, name: str, shape: Shape) -> TensorSpec:
@@ -51,9 +60,16 @@ def _tensor_lines(
             (replace(spec, shape=gear[position]).nbytes for gear, _ in gears), default=spec.nbytes
         )
         own = aipp if aipp and aipp.position == position else Aipp(position, 0)
+        if own.kind == DYNAMIC:
+            spec, size = TensorSpec(spec.name, _BYTE, _channels_last(spec.shape)), own.most_bytes
         lines.append(program.tensor_line("input", spec, size, (own.kind, own.image_format)))
         if own.info:
             lines.append("aipp " + " ".join(map(str, own.info)))
+    if aipp and aipp.kind == DYNAMIC:
+        lines.append(program.tensor_line("input", _AIPP_INPUT, INFO.size, (PARAMETERS, 0)))
+        for number, (given, out) in enumerate(gears):
+            raw = [_channels_last(s) if i == aipp.position else s for i, s in enumerate(given)]
+            gears[number] = [*raw, _AIPP_INPUT.shape], out
     for position, value in enumerate(model.graph.output):
         spec = _spec(value, output_names[position], outputs[position])
         size = max(
@@ -117,6 +133,8 @@ def convert(arguments: list[str]) -> None:
     model.metadata_props.add(key=program.TASKS, value=json.dumps(dumped))
     shapes = read_shapes(model.graph, flags)
     aipp = apply_aipp(model.graph, flags, shapes) if "insert_op_conf" in flags else None
+    if aipp and aipp.kind == DYNAMIC:
+        model.metadata_props.add(key=program.DYNAMIC_AIPP, value=str(aipp.position))
     apply_types(model.graph, flags)
     inputs = zip(data_inputs(model.graph), shapes.inputs, strict=True)
     tasks[:0] = [

@@ -13,8 +13,10 @@ import numpy as np
 
 from dnmetis_orch.cann.om import WEIGHTS, read_om
 from dnmetis_orch.emulator.failure import Refusal
-from dnmetis_orch.emulator.program import EXTERNAL, LIMITS
+from dnmetis_orch.emulator.program import DYNAMIC_AIPP, EXTERNAL, LIMITS
+from dnmetis_orch.tensors.aipp import INFO, StaticAipp
 from dnmetis_orch.tensors.ort import OrtModel
+from dnmetis_orch.tensors.spec import Array, TensorSpec
 
 _INVALID_PARAM, _GE_FAILURE, _KERNEL_FAILED, _LOAD_FAILED = 100000, 500002, 507011, 545001
 _MESSAGE_SIZE = 2048
@@ -45,11 +47,22 @@ def _load(om_path: bytes, handle: Any) -> None:
     _models[handle[0]] = model, json.loads(model.metadata[LIMITS])
 
 
+def _after_aipp(image: _Tensor, parameters: _Tensor, spec: TensorSpec) -> Array:
+    aipp = StaticAipp.from_info(ctypes.string_at(parameters.data, INFO.size))
+    rows, height, width, channels = image.dims[:4]
+    raw = np.ndarray(aipp.raw_shape(rows), np.uint8, ctypes.string_at(image.data, image.bytes))
+    made = aipp.tensor(raw, TensorSpec(spec.name, spec.dtype, (rows, channels, height, width)))
+    return made.astype(spec.dtype)
+
+
 def _run(handle: int, tensors: Any) -> None:
     model, limits = _models[handle]
-    inputs = []
+    inputs, raw_image = [], int(model.metadata.get(DYNAMIC_AIPP, -1))
     for position, spec in enumerate(model.inputs):
         tensor = tensors[position]
+        if position == raw_image:
+            inputs.append(_after_aipp(tensor, tensors[len(model.inputs)], spec))
+            continue
         memory = (ctypes.c_char * tensor.bytes).from_address(tensor.data)
         inputs.append(np.ndarray(tensor.dims[: tensor.rank], spec.dtype, memory))
     for position, axis, least, most in limits:
@@ -57,7 +70,7 @@ def _run(handle: int, tensors: Any) -> None:
             raise Refusal(_INVALID_PARAM, f"input {position}, dim {axis} is outside {least}~{most}")
     if dumper := _dumpers.get(handle):
         dumper.write({spec.name: array for spec, array in zip(model.inputs, inputs, strict=True)})
-    for position, result in enumerate(model.infer(inputs), start=len(inputs)):
+    for position, result in enumerate(model.infer(inputs), start=len(inputs) + (raw_image >= 0)):
         tensor = tensors[position]
         if result.nbytes > tensor.bytes:
             raise Refusal(

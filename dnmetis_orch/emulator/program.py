@@ -15,6 +15,7 @@ SYNTHETIC = "dnmetis.synthetic"
 FAULTS = "dnmetis.faults"
 LIMITS = "dnmetis.limits"
 TASKS = "dnmetis.tasks"
+DYNAMIC_AIPP = "dnmetis.dynamic_aipp"  # the position of its input
 SINGLE_OP = b"dnmetis single operator "  # then a line of JSON
 EXTERNAL = b"@"  # the weights partition then names a file beside the .om
 _TIMING_DEFAULTS = {

@@ -104,6 +104,10 @@ class _TopClasses(Scorer):
 
     def update_batch(self, batch: RanBatch) -> None:
         output, rows = batch.outputs[self._scored], batch.rows
+        if batch.output_axis is not None and rows > 1:
+            import numpy as np
+
+            output = np.stack([own for (own,) in batch.by_row([output])])
         classes = output.size // rows
         is_vector = classes == 1 or (classes > 1 and classes in output.shape[rows > 1 :])
         if not is_vector or (rows > 1 and len(output) != rows) or output.dtype.kind == "c":

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
+from pydantic import Field
+
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.base.fields import ANY_CASE, FilePath, Section
 from dnmetis_orch.datasets.dataset import Dataset, Index, Sample
@@ -17,6 +19,10 @@ class SaveOutputs(Section):
     format: Annotated[Literal["npy", "bin", "txt"], ANY_CASE] = "npy"
     path: FilePath | None = None
     """Default: `outputs` in the case's folder of the report."""
+    style: Annotated[Literal["ais_bench", "msame"], ANY_CASE] = "ais_bench"
+    """Whose file names and number format to use."""
+    stem: Annotated[str, Field(pattern=r"^[^/\x00]+$")] | None = None
+    """What to name the files after, in place of the sample, where there is only one."""
 
 
 @dataclass(frozen=True)
@@ -43,18 +49,31 @@ class RanBatch(NamedTuple):
     rows: int  # samples and padding
     inputs: list[Array]
     outputs: list[Array]
+    output_axis: int | None = None  # where the scenario names the outputs' batch axis
 
-    def split(self, arrays: list[Array]) -> list[list[Array]]:
-        """Each sample's part of each array."""
+    def by_row(self, outputs: list[Array]) -> list[list[Array]]:
+        """Each row's part of each output, padding included."""
         if self.rows == 1:
-            return [arrays]
-        for array in arrays:
-            if not array.ndim or len(array) != self.rows:
+            return [outputs]
+        axis, shares = self.output_axis or 0, []
+        for output in outputs:
+            share, spare = divmod(output.shape[axis] if axis < output.ndim else 0, self.rows)
+            if spare or not share or (share > 1 and self.output_axis is None):
                 raise InputError(
-                    f"an output of shape {list(array.shape)} cannot be split into {self.rows} "
-                    "samples; use batch 1, or whole_batches"
+                    f"an output of shape {list(output.shape)} cannot be split into {self.rows} "
+                    "samples; set output_batch_axis (--output_batchsize_axis), or use batch 1 or "
+                    "whole_batches"
                 )
-        return [[array[row : row + 1] for array in arrays] for row in range(len(self.samples))]
+            shares.append((output, share))
+        before = (slice(None),) * axis
+        return [
+            [output[(*before, slice(row * share, (row + 1) * share))] for output, share in shares]
+            for row in range(self.rows)
+        ]
+
+    def split(self, outputs: list[Array]) -> list[list[Array]]:
+        """Each sample's part of each output."""
+        return self.by_row(outputs)[: len(self.samples)]
 
 
 class Scorer:

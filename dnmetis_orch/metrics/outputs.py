@@ -1,5 +1,6 @@
-"""Output files under ais_bench's names: `<stem>_<output index>.<format>`."""
+"""Output files as ais_bench or msame writes them, and as metrics read them."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.datasets.dataset import Index
-from dnmetis_orch.metrics.metric import RanBatch, Scorer
+from dnmetis_orch.datasets.dataset import Sample
+from dnmetis_orch.metrics.metric import SaveOutputs, Scorer, Scoring
 from dnmetis_orch.tensors.arrays import read_npy, with_named_type, write_npy
 from dnmetis_orch.tensors.spec import Array, TensorSpec, is_float
 
@@ -21,26 +22,26 @@ def output_path(folder: Path, stem: str, position: int, extension: str) -> Path:
     return folder / f"{stem}_{position}.{extension}"
 
 
-def _save_sample(folder: Path, stem: str, outputs: list[Array], extension: str) -> None:
-    for position, array in enumerate(outputs):
-        path = output_path(folder, stem, position, extension)
-        if extension == "npy":
-            write_npy(path, array)
-        elif extension == "bin":
-            path.write_bytes(array.tobytes())
-        else:
-            rows = (
-                array.reshape(-1, array.shape[-1])
-                if array.ndim and array.size
-                else array.reshape(1, -1)
-            )
-            floats = is_float(array.dtype)
-            np.savetxt(
-                path,
-                rows.astype(float) if floats else rows,
-                fmt="%f" if floats or array.dtype.kind == "c" else "%d",
-                newline=" \n",  # as ais_bench's, whose readers drop the last field of a line
-            )
+def saved_files(
+    saved: SaveOutputs, folder: Path, stems: list[str], outputs: int
+) -> Iterator[list[str]]:
+    """Each sample's. They are text, since making a `Path` costs as much as writing the file."""
+    stems = [saved.stem] if saved.stem and len(stems) == 1 else stems
+    start, infix = os.path.join(folder, ""), "_output_" if saved.style == "msame" else "_"
+    for stem in stems:
+        yield [f"{start}{stem}{infix}{position}.{saved.format}" for position in range(outputs)]
+
+
+def _write_text(path: str, array: Array, style: str) -> None:
+    """Both tools end each value with a space, and their readers drop the last field of a line."""
+    rows = array.reshape(-1, array.shape[-1]) if array.ndim and array.size else array.reshape(1, -1)
+    floats, fraction = is_float(array.dtype), "%g" if style == "msame" else "%f"
+    np.savetxt(
+        path,
+        rows.astype(float) if floats else rows,
+        fmt=fraction if floats or array.dtype.kind == "c" else "%d",
+        newline=" " if style == "msame" and array.ndim < 2 else " \n",
+    )
 
 
 def read_golden(folder: Path, stem: str, position: int, like: Array) -> Array:
@@ -61,15 +62,20 @@ def read_golden(folder: Path, stem: str, position: int, like: Array) -> Array:
 
 
 class Saver(Scorer):
-    def __init__(self, folder: Path, extension: str, index: Index) -> None:
+    def __init__(self, saved: SaveOutputs, folder: Path, scoring: Scoring) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self._extension, self._stems = folder, extension, index.stems
+        self.folder, self._saved = folder, saved
+        self._files = saved_files(saved, folder, scoring.index.stems, len(scoring.outputs))
 
-    def update_batch(self, batch: RanBatch) -> None:
-        for stem, outputs in zip(
-            self._stems[batch.positions], batch.split(batch.outputs), strict=True
-        ):
-            _save_sample(self.folder, stem, outputs, self._extension)
+    def update(self, sample: Sample, outputs: list[Array]) -> None:
+        for path, array in zip(next(self._files), outputs, strict=True):
+            if self._saved.format == "npy":
+                write_npy(path, array)
+            elif self._saved.format == "txt":
+                _write_text(path, array, self._saved.style)
+            else:
+                with open(path, "wb") as file:
+                    file.write(array.tobytes())
 
 
 _GeometryOf = Callable[[str], "Geometry | None"]

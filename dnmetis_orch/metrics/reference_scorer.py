@@ -167,7 +167,8 @@ class ReferenceScorer(Scorer):
         return ours, theirs
 
     def update_batch(self, batch: RanBatch) -> None:
-        actual, is_signed = batch.split(batch.outputs), self._before_signed is not None
+        by_row, is_signed = batch.by_row(batch.outputs), self._before_signed is not None
+        actual = by_row[: len(batch.samples)]
         try:
             expected = self._expected(batch, actual)
         except InputError:
@@ -184,7 +185,7 @@ class ReferenceScorer(Scorer):
                 if is_worst and self._reference.layers != "never":
                     self._worst[position] = WorstBatch(sample.id, [a.copy() for a in batch.inputs])
         for row in range(len(batch.samples), batch.rows):  # padding, which repeats the first sample
-            ours = [output[row : row + 1] for output in batch.outputs]
+            ours = by_row[row]
             if any(a.tobytes() != b.tobytes() for a, b in zip(ours, actual[0], strict=True)):
                 pair = self._pooled(first := batch.samples[0], ours, expected[0])
                 self.agreement.add(f"{first.id}, repeated in row {row}", *pair)

@@ -13,7 +13,7 @@ from dnmetis_orch.base.fields import ANY_CASE, CallableName, Options, Section
 from dnmetis_orch.base.files import remove_tree, unique_name
 from dnmetis_orch.datasets.dataset import Index
 from dnmetis_orch.measurements import Direction, Figure, Measurement, Readings
-from dnmetis_orch.metrics.metric import Metric, RanBatch, Scorer, Scoring
+from dnmetis_orch.metrics.metric import Metric, RanBatch, SaveOutputs, Scorer, Scoring
 
 
 class UserMetric(Section):
@@ -70,9 +70,11 @@ class _Collector(Scorer):
         self._hook = Hook(metric.call, metric.options)  # now: a typo should not cost a whole pass
         index, saved = scoring.index, scoring.save_outputs
         # Folders of its own, since the user's may still hold an earlier run's outputs.
+        plain = SaveOutputs()
+        is_plain = not saved or saved.model_dump(exclude={"path"}, exclude_defaults=True) == {}
         self._savers = [
-            Saver(scoring.folder / f"scratch-{unique_name()}", extension, index)
-            for extension in dict.fromkeys([saved.format if saved else "npy", "npy"])
+            Saver(each, scoring.folder / f"scratch-{unique_name()}", scoring)
+            for each in ([saved, plain] if saved and not is_plain else [plain])
         ]
         first, npy = self._savers[0].folder, self._savers[-1].folder
         names = [spec.name for spec in scoring.outputs]

@@ -1,8 +1,10 @@
 """Packing a dataset's samples into requests."""
 
-from collections.abc import Generator
+from collections import deque
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
+from typing import NamedTuple
 
 from dnmetis_orch import _core
 from dnmetis_orch.backends.buffers import Buffers
@@ -47,12 +49,24 @@ def _gears(session: _core.Session, inputs: int) -> dict[int, list[Shape]]:
     }
 
 
+class Filled(NamedTuple):
+    """A request with its samples, whose inputs are now its rows."""
+
+    buffers: Buffers
+    samples: list[Sample]
+
+
+class _Room(NamedTuple):
+    buffers: Buffers
+    rows: list[list[Array]]  # each sample's part of each input
+
+
 class Batcher:
     """`batch` is the model's batch size, and `rows` the dataset's samples in one request."""
 
     def __init__(self, session: _core.Session, job: Job) -> None:
-        self._session = session
-        index, asked = job.index, job.batching.batch
+        self.use(session)
+        index, asked = job.index, job.batching.batch if job.batching.has_batch_axis else 1
         specs = _declared_shapes(specs_of(session.inputs()), job.batching)
         stated = next((s.shape[0] for s in specs[:1] if s.shape and s.shape[0] > 0), None)
         whole = job.dataset.holds_whole_batches(index, specs, asked or stated)
@@ -62,7 +76,7 @@ class Batcher:
         if not self._batch_is_open:
             specs = [_with_first_dim(s, self.batch) if s.shape[:1] == (-1,) else s for s in specs]
         batched = [spec.shape[:1] == (self.batch,) or spec.shape == ANY_RANK for spec in specs]
-        if asked and not batched[0]:
+        if asked and job.batching.has_batch_axis and not batched[0]:
             fix = "put ${batch} in atc.input_shape" if job.batching.converted else "correct it"
             raise InputError(f"batch is {asked}, but the input is {specs[0]}; {fix}")
         self.rows = 1 if whole else self.batch
@@ -76,7 +90,19 @@ class Batcher:
         gears = _gears(session, len(specs))
         intake = Intake(specs, session.fact("image_format:0"), self.rows, job.is_timed, gears)
         self._names = [spec.name for spec in specs]
+        self._filled: list[Sample] = []
         self.feed = job.dataset.feed(index, intake)
+
+    def use(
+        self, session: _core.Session, before_reshape: Callable[[], None] = lambda: None
+    ) -> None:
+        """From the next batch on. A request is filled again only after one for each slot."""
+        self._session, self._before_reshape = session, before_reshape
+        self._rooms: deque[_Room] = deque()  # the last is being filled
+
+    def release(self) -> None:
+        """Its buffers would keep the model loaded."""
+        self._rooms.clear()
 
     def _buffers(self, sample: str, shapes: list[Shape]) -> Buffers:
         try:
@@ -86,37 +112,44 @@ class Batcher:
             needs = ", ".join(f"{name} {list(shape)}" for name, shape in pairs)
             raise type(error)(f"the sample {sample} needs {needs}: {error}") from None
 
-    def _allocate(self, sample: str, shapes: list[Shape]) -> tuple[Buffers, list[list[Array]]]:
+    def _allocate(self, sample: str, shapes: list[Shape]) -> _Room:
         if self._batch_is_open and shapes[0]:
             self.batch, self._batch_is_open = shapes[0][0], False
         if self.rows == 1:
             buffers = self._buffers(sample, shapes)
-            return buffers, [buffers.inputs]
+            return _Room(buffers, [buffers.inputs])
         if any(shape[:1] != (1,) for shape in shapes):
             raise InputError("the model's rank is open, so each sample needs a first axis of 1")
         buffers = self._buffers(sample, [(self.rows, *shape[1:]) for shape in shapes])
-        return buffers, [[a[row : row + 1] for a in buffers.inputs] for row in range(self.rows)]
+        rows = [[a[row : row + 1] for a in buffers.inputs] for row in range(self.rows)]
+        return _Room(buffers, rows)
 
-    def _padded(self, buffers: Buffers, samples: list[Sample]) -> tuple[Buffers, list[Sample]]:
+    def _add(self, sample: Sample, shapes: list[Shape]) -> None:
+        if not self._filled and len(self._rooms) < max(self._session.slots, 1):
+            self._rooms.append(self._allocate(sample.id, shapes))
+        elif not self._filled:
+            self._rooms.rotate(-1)
+        self.feed.write(sample, row := self._rooms[-1].rows[len(self._filled)])
+        self._filled.append(Sample(sample.id, row, sample.annotation, sample.meta))
+
+    def _take(self) -> Filled:
+        buffers, samples, self._filled = self._rooms[-1].buffers, self._filled, []
         for array in buffers.inputs if len(samples) < self.rows else ():
             array[len(samples) :] = array[0]
-        return buffers, samples
+        return Filled(buffers, samples)
 
-    def batches(self) -> Generator[tuple[Buffers, list[Sample]], None, None]:
-        """Each filled request with its samples, whose inputs are now its rows."""
-        feed, buffers, current = self.feed, None, None
-        filled: list[Sample] = []
-        with closing(feed.samples) as samples:
+    def batches(self) -> Generator[Filled, None, None]:
+        current = None
+        with closing(self.feed.samples) as samples:
             for sample in samples:
-                if (shapes := feed.shapes(sample)) != current or buffers is None:
-                    if buffers and filled:
-                        yield self._padded(buffers, filled)
-                    buffers, rows = self._allocate(sample.id, shapes)
-                    current, filled = shapes, []
-                feed.write(sample, row := rows[len(filled)])
-                filled.append(Sample(sample.id, row, sample.annotation, sample.meta))
-                if len(filled) == self.rows:
-                    yield buffers, filled
-                    filled = []
-        if buffers and filled:
-            yield self._padded(buffers, filled)
+                if (shapes := self.feed.shapes(sample)) != current:
+                    if self._filled:
+                        yield self._take()
+                    self._before_reshape()
+                    self.release()
+                    current = shapes
+                self._add(sample, shapes)
+                if len(self._filled) == self.rows:
+                    yield self._take()
+        if self._filled:
+            yield self._take()

@@ -1,8 +1,8 @@
 """One model on one device, inside a worker: what the probes exercise."""
 
 import time
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +13,26 @@ from dnmetis_orch.backends.loading import LoadedBackend, specs_of
 from dnmetis_orch.base.errors import WARNING, RunError
 from dnmetis_orch.base.worker_main import Channel
 from dnmetis_orch.cann.acl_calls import AclCalls
+from dnmetis_orch.datasets.dataset import Sample
 from dnmetis_orch.metrics.metric import RanBatch
-from dnmetis_orch.probes.batches import Batcher
+from dnmetis_orch.probes.batches import Batcher, Filled
 from dnmetis_orch.probes.job import Description, Job
 from dnmetis_orch.probes.lanes import Lane
+from dnmetis_orch.probes.overlap import LEAST_BATCHES, Overlap, slots_for, where
 from dnmetis_orch.probes.pool import Budget, Kept, Pool
 from dnmetis_orch.tensors.spec import Array
 
 _MOSTLY_FULL = 0.5
+_Ran = tuple[list[Sample], list[Array], list[Array]]  # a batch's samples, inputs and outputs
+
+
+@contextmanager
+def _blaming(batch: Filled, job: Job) -> Iterator[None]:
+    try:
+        yield
+    except _core.BackendError as error:
+        suspect = "" if job.index.generated else f"\n{where(batch)}"
+        raise _core.BackendError(f"{error}{suspect}") from None
 
 
 def _read_ahead(model: Path) -> None:
@@ -94,32 +106,57 @@ class Bench:
         names = [output.name for output in self.outputs]
         return Description(self._library, names, self.batch, self._first_shapes)
 
-    def _execute(self, buffers: Buffers) -> None:
-        if self._first_shapes:
-            buffers.request.run(POISON)
-            return
-        buffers.poison()
-        _core.time_execute([buffers.request], 1, 0, first := np.empty(1, np.int64))
+    def _checked(self, batch: Filled, run_again: Callable[[int], None] | None = None) -> _Ran:
+        outputs = batch.buffers.outputs()
+        self.notes |= dict.fromkeys(batch.buffers.check_written(outputs, run_again))
+        return batch.samples, batch.buffers.inputs, outputs
+
+    def _first(self, batch: Filled, job: Job) -> _Ran:
+        """Timed, and returned as copies, which do not keep the model loaded."""
+        with _blaming(batch, job):
+            batch.buffers.poison()
+            _core.time_execute([batch.buffers.request], 1, 0, first := np.empty(1, np.int64))
+        samples, inputs, outputs = self._checked(batch)
         self.first_execute_ns = int(first[0])
-        self._first_shapes = str([array.shape for array in buffers.inputs])
+        self._first_shapes = str([array.shape for array in inputs])
+        samples = [s._replace(inputs=[array.copy() for array in s.inputs]) for s in samples]
+        return samples, [array.copy() for array in inputs], outputs
+
+    def _in_turn(self, batches: Iterable[Filled], job: Job) -> Iterator[_Ran]:
+        for batch in batches:
+            with _blaming(batch, job):
+                batch.buffers.request.run(POISON)
+            yield self._checked(batch)
+
+    def _ran(self, batcher: Batcher, job: Job) -> Generator[_Ran, None, None]:
+        with closing(batcher.batches()) as batches:
+            if not self._first_shapes and (batch := next(batches, None)):
+                _, inputs, outputs = first = self._first(batch, job)
+                del batch
+                yield first
+                is_long = len(job.index.names) >= LEAST_BATCHES * batcher.rows
+                if is_long and self.sessions[0].can_overlap_a_pass:
+                    batcher.release()
+                    self._unload()
+                    batcher.use(self._open(slots_for(sum(a.nbytes for a in inputs + outputs))))
+            if not self.sessions[0].slots:
+                yield from self._in_turn(batches, job)
+                return
+            overlap = Overlap(self.sessions[0])
+            batcher.use(self.sessions[0], overlap.drain)
+            with closing(overlap.run(batches)) as finished:
+                for batch in finished:
+                    yield self._checked(batch, overlap.run_again)
 
     def _run(self, batcher: Batcher, job: Job) -> Generator[RanBatch, None, None]:
-        done, total = 0, len(job.index.names)
-        with closing(batcher.batches()) as batches:
-            for buffers, samples in batches:
-                try:
-                    self._execute(buffers)
-                except _core.BackendError as error:
-                    shapes = ", ".join(str(list(array.shape)) for array in buffers.inputs)
-                    where = "" if job.index.generated else f"\non {samples[0].id}, as {shapes}"
-                    raise _core.BackendError(f"{error}{where}") from None
-                outputs = buffers.outputs()
-                for note in buffers.check_written(outputs):
-                    self.notes[note] = None
+        done, total, axis = 0, len(job.index.names), job.batching.output_batch_axis
+        with closing(self._ran(batcher, job)) as batches:
+            for samples, inputs, outputs in batches:
                 positions = slice(done, done := done + len(samples))
-                yield RanBatch(samples, positions, batcher.rows, buffers.inputs, outputs)
+                yield RanBatch(samples, positions, batcher.rows, inputs, outputs, axis)
                 if self._channel:
                     self._channel.progress(job.name, done, total)
+        batcher.release()
         if done != total:
             raise RunError(f"only {done} of {total} samples ran")
 

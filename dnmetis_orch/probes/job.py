@@ -19,6 +19,8 @@ class Batching:
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     image_size: tuple[int, int] | None = None
     converted: bool = False  # by atc, from the scenario's flags
+    has_batch_axis: bool = True
+    output_batch_axis: int | None = None
 
 
 @dataclass(frozen=True)

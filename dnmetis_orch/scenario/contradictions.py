@@ -38,6 +38,8 @@ def _gears(case: Case, flags: dict[str, str], compiled: Shapes) -> Iterator[Cont
 def contradictions(case: Case) -> Iterator[Contradiction]:
     model = case.subject
     flags = model.atc if case.needs_conversion else {}
+    if not model.batch_axis and (case.batch or 1) > 1:
+        yield ("batch_axis",), f"is false, but batch is {case.batch}; remove one"
     for first, second in EXCLUSIVE:
         if first in flags and second in flags:
             yield ("atc", second), f"atc takes either this or {first}; remove one"
@@ -52,7 +54,7 @@ def contradictions(case: Case) -> Iterator[Contradiction]:
     for path, shapes in ((("atc", "input_shape"), compiled), (("shapes",), model.shapes)):
         # It is the model's first input that has the batch, and a lone vector may be another.
         rows = {dims[0] if len(dims) > 1 else -1 for dims in shapes.values()}
-        if case.batch and rows and rows.isdisjoint({-1, case.batch}):
+        if case.batch and model.batch_axis and rows and rows.isdisjoint({-1, case.batch}):
             yield (
                 path,
                 f"gives a batch of {min(rows)}, but batch is {case.batch}; write {BATCH} there",

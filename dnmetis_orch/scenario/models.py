@@ -117,6 +117,11 @@ class ModelKeys(Section):
         list[Annotated[Batch, shorthand("size", int | Batch)]], one_or_more(int | list[int | Batch])
     ] = []
     """A case for each. `${batch}` in the model's values stands for the size."""
+    batch_axis: bool = True
+    """`false` where the inputs have none, so that a whole input counts as one sample."""
+    output_batch_axis: Annotated[int, Field(ge=0, lt=16)] | None = None
+    """The axis along which the outputs are shared out evenly among a batch's samples. By default
+    each output's first axis must be the batch."""
     shapes: dict[str, list[Count]] = {}
     """Whole input shapes, where the model leaves dims free and the data does not settle them."""
     image_size: ImageSize | None = None

@@ -1,4 +1,4 @@
-"""Static AIPP: from the bytes that a model takes to the tensor that its first layer gets."""
+"""AIPP: from the bytes that a model takes to the tensor that its first layer gets."""
 
 import struct
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.tensors.spec import Array, TensorSpec
+from dnmetis_orch.tensors.spec import Array, Shape, TensorSpec
 
 YUV420SP, XRGB8888, RGB888, YUV400 = 1, 2, 3, 4
 INFO = struct.Struct("=3i?3x4i?3x2i?3x4i4?9i3i3i4i4f4f")  # the start of an aclAippInfo
@@ -46,6 +46,12 @@ class StaticAipp:
             means + minimums,
             scales,
         )
+
+    def raw_shape(self, rows: int) -> Shape:
+        height, width = self.source
+        if self.image_format == YUV420SP:
+            return rows, height * width * 3 // 2
+        return rows, height, width, {XRGB8888: 4, RGB888: 3, YUV400: 1}[self.image_format]
 
     def _pixels(self, raw: Array, size: tuple[int, ...]) -> Array:
         """NHWC, with the channels in the order that the next steps take."""

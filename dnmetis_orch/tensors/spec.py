@@ -55,6 +55,19 @@ class TensorSpec:
     def nbytes(self) -> int:
         return 0 if self.is_free else prod(self.shape) * self.dtype.itemsize
 
+    def misread_layout(self, shape: Shape) -> str | None:
+        """What is wrong with taking an image of this shape for this tensor, element by element."""
+        given, own = shape[-3:], self.shape[-3:]
+        if len(own) < 3 or same_layout(given, own):
+            return None
+        for layout, other, order in (("HWC", "CHW", (1, 2, 0)), ("CHW", "HWC", (2, 0, 1))):
+            if given == tuple(own[axis] for axis in order):
+                return (
+                    f"the array {list(shape)} looks like {layout}, but the input {self} is "
+                    f"{other}; it was not transposed, so the results will be wrong"
+                )
+        return None
+
     def accepts(self, shape: Shape) -> bool:
         if self.shape == ANY_RANK:
             return True

@@ -10,6 +10,7 @@ using aclrtContext = void*;
 using aclrtStream = void*;
 using aclrtEvent = void*;
 struct aclDataBuffer;
+struct aclmdlAIPP;
 struct aclmdlDataset;
 struct aclmdlDesc;
 struct aclTensorDesc;
@@ -40,15 +41,42 @@ constexpr int kHostToDevice = 1, kDeviceToHost = 2, kDeviceToDevice = 3;
 constexpr int kRunsOnDevice = 0, kRunsOnHost = 1;
 constexpr int kDdr = 0, kHbm = 1;
 constexpr int kFormatNd = 2;
-constexpr int kNoAipp = 0, kStaticAipp = 1, kDynamicAipp = 2;
+constexpr int kNoAipp = 0, kStaticAipp = 1, kDynamicAipp = 2, kAippParameters = 3;
+constexpr int kYuv420sp = 1, kXrgb8888 = 2, kRgb888 = 3, kYuv400 = 4;
 constexpr int kSaturation = 0, kInfNan = 1;
-constexpr size_t kAippSettingsBytes = 176;  // at the start of an aclAippInfo
 constexpr uint32_t kSyncEvent = 0x1;
 constexpr size_t kAllInputs = static_cast<size_t>(-1);
 constexpr char kGearInput[] = "ascend_mbatch_shape_data";
 
 constexpr aclError kRepeatInitialize = 100002, kRepeatFinalize = 100037, kNoAippInfo = 145015,
                    kApiNotSupported = 200001, kFeatureNotSupported = 207000;
+
+// The start of an aclAippInfo. dnmetis_orch/tensors/aipp.py has the same layout.
+struct AippSettings {
+  int32_t format, source_width, source_height;
+  int8_t crops;
+  int32_t crop_left, crop_top, crop_width, crop_height;
+  int8_t resizes;
+  int32_t resized_width, resized_height;
+  int8_t pads;
+  int32_t pad_left, pad_right, pad_top, pad_bottom;
+  int8_t converts, swaps_red_and_blue, starts_with_alpha, single_line;
+  int32_t matrix[9], output_bias[3], input_bias[3], mean[4];
+  float min[4], var_reci[4];
+
+  size_t image_bytes() const {
+    constexpr size_t kHalfBytesPerPixel[] = {0, 3, 8, 6, 2};  // by format
+    return size_t(source_width) * source_height * kHalfBytesPerPixel[format] / 2;
+  }
+  int64_t result_height() const {
+    return (crops ? crop_height : source_height) + (pads ? pad_top + pad_bottom : 0);
+  }
+  int64_t result_width() const {
+    return (crops ? crop_width : source_width) + (pads ? pad_left + pad_right : 0);
+  }
+};
+constexpr size_t kAippSettingsBytes = sizeof(AippSettings);
+static_assert(kAippSettingsBytes == 176);
 
 struct DataType {
   int code;
@@ -135,8 +163,22 @@ constexpr DataType kDataTypes[] = {
   X(aclError, aclmdlGetAippType, (uint32_t, size_t, int*, size_t*)) \
   X(aclError, aclmdlGetFirstAippInfo, (uint32_t, size_t, aclAippInfo*))
 
-// Older releases lack these.
+// Older releases lack these, or few models need them.
 #define ACL_OPTIONAL_CALLS(X) \
+  X(aclmdlAIPP*, aclmdlCreateAIPP, (uint64_t)) \
+  X(aclError, aclmdlDestroyAIPP, (const aclmdlAIPP*)) \
+  X(aclError, aclmdlSetAIPPInputFormat, (aclmdlAIPP*, int)) \
+  X(aclError, aclmdlSetAIPPSrcImageSize, (aclmdlAIPP*, int32_t, int32_t)) \
+  X(aclError, aclmdlSetAIPPRbuvSwapSwitch, (aclmdlAIPP*, int8_t)) \
+  X(aclError, aclmdlSetAIPPAxSwapSwitch, (aclmdlAIPP*, int8_t)) \
+  X(aclError, aclmdlSetAIPPCscParams, (aclmdlAIPP*, int8_t, int16_t, int16_t, int16_t, int16_t, \
+    int16_t, int16_t, int16_t, int16_t, int16_t, uint8_t, uint8_t, uint8_t, uint8_t, uint8_t, uint8_t)) \
+  X(aclError, aclmdlSetAIPPCropParams, (aclmdlAIPP*, int8_t, int32_t, int32_t, int32_t, int32_t, uint64_t)) \
+  X(aclError, aclmdlSetAIPPPaddingParams, (aclmdlAIPP*, int8_t, int32_t, int32_t, int32_t, int32_t, uint64_t)) \
+  X(aclError, aclmdlSetAIPPDtcPixelMean, (aclmdlAIPP*, int16_t, int16_t, int16_t, int16_t, uint64_t)) \
+  X(aclError, aclmdlSetAIPPDtcPixelMin, (aclmdlAIPP*, float, float, float, float, uint64_t)) \
+  X(aclError, aclmdlSetAIPPPixelVarReci, (aclmdlAIPP*, float, float, float, float, uint64_t)) \
+  X(aclError, aclmdlSetInputAIPP, (uint32_t, aclmdlDataset*, size_t, const aclmdlAIPP*)) \
   X(const char*, aclGetRecentErrMsg, ()) \
   X(aclError, aclrtSetDeviceSatMode, (int)) \
   X(aclError, aclrtCreateEventExWithFlag, (aclrtEvent*, uint32_t)) \

@@ -60,6 +60,8 @@ const dnm_backend kBackend{
     method<&dnm_session::wait>,
     [](dnm_session* session, const char* key) { return session->property(key); },
     [](char* activity) { return guarded([&] { acl::stop_runtime(activity); }); },
+    method<&dnm_session::poison_slot>,
+    method<&dnm_session::run>,
 };
 
 }  // namespace

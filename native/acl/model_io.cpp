@@ -1,6 +1,7 @@
 #include "model_io.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <numeric>
 
@@ -24,36 +25,39 @@ DataType data_type(const Caller& acl, const char* call, int code, const std::str
                            ", which numpy cannot hold; cast it inside the model");
 }
 
-int aipp_type(const Caller& acl, uint32_t model, size_t index) {
+struct AippRole {
   int type = kNoAipp;
   size_t parameter_input = 0;
-  const aclError code = ACL_VALUE(acl, aclmdlGetAippType, model, index, &type, &parameter_input);
-  return acl.succeeded("aclmdlGetAippType", code, {kNoAippInfo, kApiNotSupported}) ? type : kNoAipp;
+};
+
+AippRole aipp_role(const Caller& acl, uint32_t model, size_t index) {
+  AippRole role;
+  const aclError code =
+      ACL_VALUE(acl, aclmdlGetAippType, model, index, &role.type, &role.parameter_input);
+  const bool is_told = acl.succeeded("aclmdlGetAippType", code, {kNoAippInfo, kApiNotSupported});
+  return is_told ? role : AippRole{};
+}
+
+void describe_aipp(const AippSettings& settings, Port& port) {
+  port.image_format = settings.format == kRgb888   ? "rgb"
+                      : settings.format == kYuv400 ? "gray"
+                                                   : "other";
+  port.aipp_settings = to_hex(settings);
 }
 
 void read_static_aipp(const Caller& acl, uint32_t model, aclmdlDesc* desc, Port& port) {
-  constexpr int kRgb888 = 3, kYuv400 = 4;
   const auto info = std::make_unique<aclAippInfo>();
   ACL_CHECK(acl, aclmdlGetFirstAippInfo, model, port.index, info.get());
-  port.image_format = info->inputFormat == kRgb888   ? "rgb"
-                      : info->inputFormat == kYuv400 ? "gray"
-                                                     : "other";
-  const auto* bytes = reinterpret_cast<const unsigned char*>(info.get());
-  for (size_t i = 0; i < kAippSettingsBytes; ++i) {
-    port.aipp_settings += {"0123456789abcdef"[bytes[i] / 16], "0123456789abcdef"[bytes[i] % 16]};
-  }
+  AippSettings settings;
+  std::memcpy(&settings, info.get(), sizeof settings);
+  describe_aipp(settings, port);
   aclmdlIODims dims{};
   ACL_CHECK(acl, aclmdlGetInputDimsV2, desc, port.index, &dims);
   port.declared = to_shape(dims);
 }
 
 Port read_input(const Caller& acl, uint32_t model, aclmdlDesc* desc, size_t index,
-                const std::string& name) {
-  const int aipp = aipp_type(acl, model, index);
-  if (aipp >= kDynamicAipp) {
-    throw std::runtime_error("input '" + name + "' uses dynamic AIPP, which dnmetis does not " +
-                             "support; convert the model with aipp_mode: static, or without AIPP");
-  }
+                const std::string& name, int aipp) {
   aclmdlIODims dims{};
   ACL_CHECK(acl, aclmdlGetInputDims, desc, index, &dims);
   Port port{name,
@@ -122,8 +126,8 @@ std::vector<size_t> positions_of(const std::vector<std::string>& names,
 
 }  // namespace
 
-ModelIo::ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc,
-                 const std::vector<std::string>& gear_names) {
+ModelIo::ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc, const Options& options) {
+  std::map<size_t, size_t> parameter_inputs;  // by the image's place in `inputs`
   const size_t input_count = ACL_VALUE(acl, aclmdlGetNumInputs, desc);
   for (size_t i = 0; i < input_count; ++i) {
     const std::string name = ACL_OBJECT(acl, aclmdlGetInputNameByIndex, desc, i);
@@ -132,13 +136,25 @@ ModelIo::ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc,
       gear_input_bytes = ACL_VALUE(acl, aclmdlGetInputSizeByIndex, desc, i);
       if (gear_input_bytes == 0) acl.fail("aclmdlGetInputSizeByIndex", "gave 0 for the gear input");
       kind = read_gears(acl, desc, gears);
-    } else {
-      inputs.push_back(read_input(acl, model, desc, i, name));
+    } else if (const AippRole role = aipp_role(acl, model, i); role.type != kAippParameters) {
+      if (role.type == kDynamicAipp) parameter_inputs[inputs.size()] = role.parameter_input;
+      inputs.push_back(read_input(acl, model, desc, i, name, role.type));
     }
   }
+  if (parameter_inputs.size() > 1) {
+    throw std::runtime_error("several inputs use dynamic AIPP; make all but one static");
+  }
+  for (const auto& [position, parameter_input] : parameter_inputs) {
+    take_raw_images(acl, desc, inputs[position], parameter_input, options);
+  }
+  if (options.aipp && !aipp) {
+    throw std::runtime_error(
+        "AIPP settings were given, but no input uses dynamic AIPP; convert with aipp_mode: "
+        "dynamic");
+  }
   if (inputs.empty()) acl.fail("aclmdlGetNumInputs", "found no input");
-  gear_order =
-      positions_of(kind == ShapeKind::kDimsGears ? gear_names : std::vector<std::string>{}, inputs);
+  gear_order = positions_of(
+      kind == ShapeKind::kDimsGears ? options.gear_order : std::vector<std::string>{}, inputs);
   const size_t output_count = ACL_VALUE(acl, aclmdlGetNumOutputs, desc);
   if (output_count == 0) acl.fail("aclmdlGetNumOutputs", "found no output");
   for (size_t i = 0; i < output_count; ++i) outputs.push_back(read_output(acl, desc, i));
@@ -163,8 +179,38 @@ ModelIo::ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc,
   }
 }
 
+// Of what ACL says about such an input's dims, only the batch is relied on.
+void ModelIo::take_raw_images(const Caller& acl, aclmdlDesc* desc, Port& image,
+                              size_t parameter_input, const Options& options) {
+  const std::string subject = "input '" + image.name + "' uses dynamic AIPP";
+  if (!options.aipp) {
+    throw std::runtime_error(subject + "; give its settings as the backend option aipp, or with " +
+                             "--aipp_config");
+  }
+  if (kind == ShapeKind::kDimsGears || (!has_gears() && is_free(image.declared))) {
+    throw std::runtime_error(subject + ", which needs a static shape, or batch or image gears");
+  }
+  const bool by_batch = kind == ShapeKind::kBatchGears && is_free(image.declared);
+  const int64_t rows = by_batch ? DNM_FREE_DIM : image.declared.dims[0];
+  const uint64_t most = by_batch ? std::max_element(gears.begin(), gears.end())->at(0) : rows;
+  if (const size_t needed = most * options.aipp->image_bytes(); needed > image.reported_bytes) {
+    throw std::runtime_error(subject + " with room for " + std::to_string(image.reported_bytes) +
+                             " bytes, but a batch of these images has " + std::to_string(needed) +
+                             "; raise max_src_image_size");
+  }
+  const size_t parameter_bytes = ACL_VALUE(acl, aclmdlGetInputSizeByIndex, desc, parameter_input);
+  if (parameter_bytes == 0) acl.fail("aclmdlGetInputSizeByIndex", "gave 0 for the AIPP input");
+  aipp = {*options.aipp, parameter_input, parameter_bytes, most};
+  image.type = {4, "uint8", 1};
+  image.declared = source_shape(aipp->settings, rows);
+  describe_aipp(aipp->settings, image);
+}
+
 Dims ModelIo::gear_for(const dnm_shape* shapes) const {
   Dims gear;
+  if (aipp && kind == ShapeKind::kImageGears) {
+    gear = {aipp->settings.result_height(), aipp->settings.result_width()};
+  }
   for (size_t i : gear_order) {
     if (kind == ShapeKind::kDimsGears) {
       gear.insert(gear.end(), shapes[i].dims, shapes[i].dims + shapes[i].rank);

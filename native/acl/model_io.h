@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "shim.h"
+#include "options.h"
 
 namespace acl {
 
@@ -16,15 +16,14 @@ struct Port {
   DataType type;
   dnm_shape declared;
   size_t reported_bytes;      // of the largest gear; can be 0 with shape ranges
-  std::string image_format;   // set where static AIPP takes raw image bytes
+  std::string image_format;   // set where AIPP takes raw image bytes
   std::string aipp_settings;  // in hexadecimal
 };
 
 enum class ShapeKind { kStatic, kBatchGears, kImageGears, kDimsGears, kRange };
 
 struct ModelIo {
-  ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc,
-          const std::vector<std::string>& gear_names);
+  ModelIo(const Caller& acl, uint32_t model, aclmdlDesc* desc, const Options& options);
 
   // The setter's arguments for these input shapes; throws, listing the gears, if there is none.
   Dims gear_for(const dnm_shape* shapes) const;
@@ -38,6 +37,11 @@ struct ModelIo {
   std::vector<size_t> gear_order;  // the inputs whose dims make up a dims gear
   size_t gear_input = 0, gear_input_bytes = 0;
   bool outputs_vary = false;  // their shapes are known only after each execute
+  std::optional<DynamicAipp> aipp;
+
+ private:
+  void take_raw_images(const Caller& acl, aclmdlDesc* desc, Port& image, size_t parameter_input,
+                       const Options& options);
 };
 
 dnm_shape to_shape(const aclmdlIODims& dims);

@@ -44,6 +44,8 @@ Options::Options(const dnm_config& config) {
       malloc_policy = parse_policy(value);
     } else if (key == "saturation") {
       saturation = value == "true";
+    } else if (key == "aipp") {
+      aipp = aipp_from_hex(value);
     } else if (key == "gear_order") {
       std::istringstream lines(value);
       for (std::string name; std::getline(lines, name);) gear_order.push_back(name);

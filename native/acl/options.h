@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "dnmetis_backend.h"
+#include "aipp.h"
 
 namespace acl {
 
@@ -19,6 +19,7 @@ struct Options {
   bool shares_threads = false;  // with other code, which may change their current context
   int malloc_policy = 0;
   std::optional<bool> saturation;
+  std::optional<AippSettings> aipp;
   std::vector<std::string> gear_order;  // input names, as a dims gear lists them
   std::vector<size_t> output_bytes{size_t{16} << 20};
 };

@@ -46,6 +46,17 @@ void dnm_session::finish_stage(Slot& slot, Stage stage) {
   if (stage != kCopyOut) ACL_CHECK(acl_, aclrtStreamWaitEvent, streams_[stage + 1], event);
 }
 
+void dnm_session::poison_slot(size_t slot, uint8_t byte) {
+  draining_on_failure([&] {
+    bind_thread();
+    const Dataset& results = slots_.at(slot).outputs;
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      const size_t bytes = results.capacity(i);
+      ACL_CHECK(acl_, aclrtMemset, results.memory(i), bytes, byte, bytes);
+    }
+  });
+}
+
 void dnm_session::submit(size_t slot_index, const void* const* inputs, void* const* outputs) {
   draining_on_failure([&] {
     require_shapes();

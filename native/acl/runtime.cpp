@@ -17,6 +17,8 @@ struct Runtime {
 } runtime;
 
 thread_local aclrtContext callers_context = nullptr;
+// Until this call of the backend returns, no other code can change it.
+thread_local aclrtContext known_current = nullptr;
 
 void forget_error(const Library& library) {
   if (library.aclGetRecentErrMsg) library.aclGetRecentErrMsg();
@@ -25,16 +27,21 @@ void forget_error(const Library& library) {
 }  // namespace
 
 bool note_callers_context(const Caller& acl, aclrtContext ours) {
+  if (ours != nullptr && ours == known_current) return true;
   aclrtContext current = nullptr;
   if (ACL_VALUE(acl, aclrtGetCurrentContext, &current) != 0) {  // the thread has none
     forget_error(acl.library);
     return false;
   }
   if (current != ours && callers_context == nullptr) callers_context = current;
+  known_current = current;
   return current == ours;
 }
 
+void note_our_context(aclrtContext ours) { known_current = ours; }
+
 void restore_callers_context() noexcept {
+  known_current = nullptr;
   const aclrtContext context = std::exchange(callers_context, nullptr);
   if (context && runtime.library->aclrtSetCurrentContext(context) != 0) {
     forget_error(*runtime.library);  // it was destroyed meanwhile, so there is nothing to give back

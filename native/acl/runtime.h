@@ -13,6 +13,7 @@ void stop_runtime(char* activity);
 // before ours takes its place, and restored as each call into the backend returns.
 // Returns whether `ours` is current already.
 bool note_callers_context(const Caller& acl, aclrtContext ours);
+void note_our_context(aclrtContext ours);  // once it has been made current
 void restore_callers_context() noexcept;
 
 // Runs every step of a teardown, whichever fail, and then throws the first failure.

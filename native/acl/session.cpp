@@ -47,7 +47,7 @@ void dnm_session::open(const dnm_config& config) {
 
   desc_ = ACL_OBJECT(acl_, aclmdlCreateDesc);
   ACL_CHECK(acl_, aclmdlGetDesc, desc_, id);
-  io_.emplace(acl_, id, desc_, options_.gear_order);
+  io_.emplace(acl_, id, desc_, options_);
   publish_tensors();
 
   // A copy out cannot be queued before its size is known.
@@ -59,6 +59,7 @@ void dnm_session::open(const dnm_config& config) {
     ACL_CHECK(acl_, aclrtCreateStream, &stream);
     streams_[stage] = stream;
   }
+  if (io_->aipp && io_->kind == ShapeKind::kImageGears) take_the_gear_that_aipp_makes();
 
   properties_["library"] = acl_.library.path;
   properties_["model_id"] = std::to_string(id);
@@ -97,6 +98,7 @@ void dnm_session::bind_thread() {
   if (options_.shares_threads ? note_callers_context(acl_, context_) : bound_serial == serial_)
     return;
   ACL_CHECK(acl_, aclrtSetCurrentContext, context_);
+  note_our_context(context_);
   bound_serial = serial_;
 }
 
@@ -121,7 +123,9 @@ void dnm_session::publish_tensors() {
   shaped_ = io_->kind == ShapeKind::kStatic;
   for (Port& port : io_->inputs) {
     // Subsampled image formats and padded layouts do not multiply out: offer flat rows instead.
-    if (shaped_ && port.reported_bytes != byte_size(port.declared, port.type)) {
+    const bool is_shaped_by_aipp = io_->aipp && !port.image_format.empty();
+    if (shaped_ && !is_shaped_by_aipp &&
+        port.reported_bytes != byte_size(port.declared, port.type)) {
       const int64_t rows = port.declared.rank ? std::max<int64_t>(port.declared.dims[0], 1) : 1;
       port.declared = {2,
                        {rows, static_cast<int64_t>(port.reported_bytes / port.type.size) / rows}};
@@ -145,10 +149,12 @@ void dnm_session::publish_tensors() {
 }
 
 void dnm_session::create_slot(Slot& slot) {
-  std::vector<size_t> sizes(io_->inputs.size() + io_->has_gears());
+  std::vector<size_t> sizes(io_->inputs.size() + io_->has_gears() + io_->aipp.has_value());
   for (const Port& port : io_->inputs) sizes[port.index] = port.reported_bytes;
   if (io_->has_gears()) sizes[io_->gear_input] = io_->gear_input_bytes;
+  if (io_->aipp) sizes.at(io_->aipp->parameter_input) = io_->aipp->parameter_bytes;
   slot.inputs.create(acl_, sizes, options_.malloc_policy);
+  if (io_->aipp) io_->aipp->send(acl_, *model_id_, slot.inputs.handle());
 
   sizes.clear();
   for (const Port& port : io_->outputs) {
@@ -190,6 +196,13 @@ void dnm_session::reshape(const dnm_shape* shapes) {
   shaped_ = true;
 }
 
+// With no free dim left, the host has no reason to call reshape().
+void dnm_session::take_the_gear_that_aipp_makes() {
+  std::vector<dnm_shape> shapes;
+  for (const Port& port : io_->inputs) shapes.push_back(port.declared);
+  if (std::none_of(shapes.begin(), shapes.end(), is_free)) reshape(shapes.data());
+}
+
 void dnm_session::set_gear(const Dims& gear, Slot& slot) {
   aclmdlDataset* inputs = slot.inputs.handle();
   if (io_->kind == ShapeKind::kBatchGears) {
@@ -209,13 +222,7 @@ void dnm_session::require_shapes() const {
 }
 
 void dnm_session::poison(uint8_t byte) {
-  bind_thread();
-  for (const Slot& slot : slots_) {
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      const size_t bytes = slot.outputs.capacity(i);
-      ACL_CHECK(acl_, aclrtMemset, slot.outputs.memory(i), bytes, byte, bytes);
-    }
-  }
+  for (size_t slot = 0; slot < slots_.size(); ++slot) poison_slot(slot, byte);
 }
 
 void* dnm_session::host_alloc(size_t bytes) {
@@ -284,4 +291,12 @@ void dnm_session::copy_out(void* const* outputs) {
     if (bytes == 0) continue;
     ACL_CHECK(acl_, aclrtMemcpy, outputs[i], bytes, slots_[0].outputs.memory(i), bytes, to_host_);
   }
+}
+
+void dnm_session::run(const void* const* inputs, void* const* outputs, int64_t* execute_ns) {
+  copy_in(inputs);
+  const auto start = std::chrono::steady_clock::now();
+  execute();
+  *execute_ns = std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+  copy_out(outputs);
 }

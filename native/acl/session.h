@@ -17,12 +17,14 @@ struct dnm_session {
   const char* property(const std::string& key) const;
   void reshape(const dnm_shape* shapes);
   void poison(uint8_t byte);
+  void poison_slot(size_t slot, uint8_t byte);
   void* host_alloc(size_t bytes);
   void host_free(void* memory);
 
   void copy_in(const void* const* inputs);
   void execute();
   void copy_out(void* const* outputs);
+  void run(const void* const* inputs, void* const* outputs, int64_t* execute_ns);
 
   void submit(size_t slot, const void* const* inputs, void* const* outputs);
   void wait(size_t slot);
@@ -41,6 +43,7 @@ struct dnm_session {
   void publish_tensors();
   void create_slot(Slot& slot);
   void set_gear(const acl::Dims& gear, Slot& slot);
+  void take_the_gear_that_aipp_makes();
   void read_output_shapes();
   void require_shapes() const;
   void finish_stage(Slot& slot, Stage stage);

@@ -30,18 +30,22 @@ class Inference {
       }
       pointers_[i] = views[i].data();
     }
-    const bool sizes_known = !session_->outputs_vary();
     nb::list outputs;
-    if (sizes_known) allocate(outputs, &views[model.input_count]);
+    if (!session_->outputs_vary()) {
+      allocate(outputs, &views[model.input_count]);
+      {
+        nb::gil_scoped_release unlocked;
+        execute_ns = session_->run(pointers_.data(), pointers_.data() + model.input_count);
+      }
+      return outputs;
+    }
     {
       nb::gil_scoped_release unlocked;
       session_->copy_in(pointers_.data());
       const int64_t start = now_ns();
       session_->execute();
       execute_ns = now_ns() - start;
-      if (sizes_known) session_->copy_out(pointers_.data() + model.input_count);
     }
-    if (sizes_known) return outputs;
     allocate(outputs, &views[model.input_count]);
     {
       nb::gil_scoped_release unlocked;

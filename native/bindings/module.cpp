@@ -103,6 +103,9 @@ void bind_session(nb::module_& module) {
       .def("execute", &Session::execute, Unlocked())
       .def("fact", &Session::property, Unlocked())
       .def_prop_ro("slots", &Session::slots)
+      .def_prop_ro("can_overlap_a_pass",
+                   [](const Session& s) { return s.poisons_slots() && !s.outputs_vary(); })
+      .def("wait", &Session::wait, "slot"_a, Unlocked())
       .def("inputs", [](Session& s) { return describe(s.model().inputs, s.model().input_count); })
       .def("outputs",
            [](Session& s) { return describe(s.model().outputs, s.model().output_count); })
@@ -152,7 +155,16 @@ void bind_request(nb::module_& module) {
             self.poison(poison);
             self.run();
           },
-          "poison"_a, Unlocked());
+          "poison"_a, Unlocked())
+      .def(
+          "submit",
+          [](Request& self, size_t slot, uint8_t poison) {
+            self.select();
+            self.poison_host(poison);
+            self.session().poison_slot(slot, poison);
+            self.submit(slot);
+          },
+          "slot"_a, "poison"_a, Unlocked());
 }
 
 void bind_loops(nb::module_& module) {

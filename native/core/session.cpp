@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "loops.h"
+
 namespace dnm {
 namespace {
 
@@ -105,6 +107,25 @@ void Session::reshape(const std::vector<dnm_shape>& shapes) {
 
 void Session::poison(uint8_t byte) {
   if (api_.poison) check(api_.poison(handle(), byte));
+}
+
+void Session::poison_slot(size_t slot, uint8_t byte) {
+  if (!poisons_slots() || slot >= slots_) throw BackendError("there is no such slot to poison");
+  check(api_.poison_slot(handle(), slot, byte));
+}
+
+int64_t Session::run(const void* const* inputs, void* const* outputs) {
+  int64_t execute_ns = 0;
+  if (api_.run) {
+    check(api_.run(handle(), inputs, outputs, &execute_ns));
+    return execute_ns;
+  }
+  copy_in(inputs);
+  const int64_t start = now_ns();
+  execute();
+  execute_ns = now_ns() - start;
+  copy_out(outputs);
+  return execute_ns;
 }
 
 void* Session::allocate(size_t bytes) {

@@ -39,10 +39,14 @@ class Session {
   bool has_shapes(const std::vector<dnm_shape>& shapes) const;
   void reshape(const std::vector<dnm_shape>& shapes);
   void poison(uint8_t byte);
+  bool poisons_slots() const { return api_.submit && api_.poison_slot; }
+  void poison_slot(size_t slot, uint8_t byte);
 
   void copy_in(const void* const* inputs) { check(api_.copy_in(handle(), inputs)); }
   void execute() { check(api_.execute(handle())); }
   void copy_out(void* const* outputs) { check(api_.copy_out(handle(), outputs)); }
+  // All three, where the outputs' sizes are known. Returns the execute's nanoseconds.
+  int64_t run(const void* const* inputs, void* const* outputs);
   void submit(size_t slot, const void* const* inputs, void* const* outputs) {
     check(api_.submit(handle(), slot, inputs, outputs));
   }

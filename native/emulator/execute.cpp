@@ -43,7 +43,10 @@ void gather(const Model& model, const aclmdlDataset& in, const aclmdlDataset& ou
     const Tensor& input = program.inputs[i];
     if (ranged && in.shapes.count(i) == 0) violation(kInvalidParam, "an input has no tensor desc");
     const Dims& dims = gear ? gear->inputs[i] : ranged ? in.shapes.at(i).dims : input.dims;
-    into.add(in.buffers[i], dims, gear || ranged ? byte_size(dims, input.type) : input.bytes);
+    const bool is_raw = input.aipp_type == acl::kDynamicAipp;
+    if (is_raw && !in.has_aipp) violation(kGeFailure, "no AIPP was set on this dataset");
+    const bool is_sized_by_dims = (gear || ranged) && !is_raw;
+    into.add(in.buffers[i], dims, is_sized_by_dims ? byte_size(dims, input.type) : input.bytes);
   }
   for (size_t i = 0; i < program.outputs.size(); ++i) {
     const Dims& dims = gear ? gear->outputs[i] : program.outputs[i].dims;

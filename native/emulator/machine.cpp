@@ -95,15 +95,22 @@ std::string audit_json() {
   const Machine& m = machine();
   size_t devices = 0;
   for (const auto& [id, device] : m.devices) devices += device.references;
-  const std::pair<const char*, size_t> held[] = {
-      {"runtime", m.initialized},        {"devices", devices},
-      {"contexts", m.contexts.size()},   {"streams", m.streams.size()},
-      {"events", m.events.size()},       {"models", m.models.size()},
-      {"descs", m.descs.size()},         {"datasets", m.datasets.size()},
-      {"buffers", m.buffers.size()},     {"tensor_descs", m.tensor_descs.size()},
-      {"memory", m.blocks.size()},       {"arguments", m.arguments.size()},
-      {"executors", m.executors.size()}, {"subscriptions", m.subscriptions.size()},
-      {"dump", m.dump_is_open}};
+  const std::pair<const char*, size_t> held[] = {{"runtime", m.initialized},
+                                                 {"devices", devices},
+                                                 {"contexts", m.contexts.size()},
+                                                 {"streams", m.streams.size()},
+                                                 {"events", m.events.size()},
+                                                 {"models", m.models.size()},
+                                                 {"aipps", m.aipps.size()},
+                                                 {"descs", m.descs.size()},
+                                                 {"datasets", m.datasets.size()},
+                                                 {"buffers", m.buffers.size()},
+                                                 {"tensor_descs", m.tensor_descs.size()},
+                                                 {"memory", m.blocks.size()},
+                                                 {"arguments", m.arguments.size()},
+                                                 {"executors", m.executors.size()},
+                                                 {"subscriptions", m.subscriptions.size()},
+                                                 {"dump", m.dump_is_open}};
   std::string leaks, calls, violations;
   const auto append = [](std::string& list, const std::string& item) {
     list += (list.empty() ? "" : ",") + item;

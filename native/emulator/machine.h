@@ -111,6 +111,7 @@ struct Machine {
   Owned<Context> contexts;
   Owned<Stream> streams;
   Owned<Event> events;
+  Owned<aclmdlAIPP> aipps;
   Owned<aclmdlDesc> descs;
   Owned<aclmdlDataset> datasets;
   Owned<aclDataBuffer> buffers;
@@ -214,9 +215,14 @@ struct aclTensorDesc {
   emu::Dims dims;
   int dtype = -1;
 };
+struct aclmdlAIPP {
+  std::vector<acl::AippSettings> rows;
+};
+
 struct aclmdlDataset {
   std::vector<const aclDataBuffer*> buffers;
   std::map<size_t, aclTensorDesc> shapes;
   std::optional<size_t> gear;
+  bool has_aipp = false;
   emu::Marker last_queued;
 };

@@ -239,8 +239,9 @@ aclError aclmdlSetInputDynamicDims(uint32_t id, aclmdlDataset* in, size_t index,
 
 aclError aclmdlGetAippType(uint32_t id, size_t i, int* type, size_t* parameter_input) {
   return enter(__func__, [&] {
-    *type = at(find_model(id).program->inputs, i).aipp_type;
-    *parameter_input = 0xFFFFFFFF;
+    const Program& program = *find_model(id).program;
+    *type = at(program.inputs, i).aipp_type;
+    *parameter_input = *type == acl::kDynamicAipp ? program.data_inputs() - 1 : 0xFFFFFFFF;
   });
 }
 

@@ -42,7 +42,7 @@ struct Program {
   std::vector<size_t> order;  // the inputs, as --input_shape named them
   size_t file_size = 0;
   bool synthetic = false;
-  std::vector<Tensor> inputs, outputs;  // inputs end with the gear input, where there is one
+  std::vector<Tensor> inputs, outputs;  // inputs end with any AIPP's and any gear's own
   std::vector<Gear> gears;
   Timing timing;
   std::vector<Task> tasks;

@@ -98,6 +98,14 @@ typedef struct dnm_backend {
   const char* (*property)(dnm_session* session, const char* key);
   /* Called before the process exits, after the last close(). */
   const char* (*shutdown)(char* activity);
+  /* Like poison(), for one idle slot. With it, the pass over a dataset is overlapped too: the host
+   * may then call this, host_alloc() and host_free() while other slots are in flight. After a
+   * failure of this call, none may be left in flight. */
+  const char* (*poison_slot)(dnm_session* session, size_t slot, uint8_t byte);
+  /* copy_in(), a timed execute() and copy_out() in one call, where that saves you work. Used only
+   * while the outputs' sizes are known. */
+  const char* (*run)(dnm_session* session, const void* const* inputs, void* const* outputs,
+                     int64_t* execute_ns);
 } dnm_backend;
 
 __attribute__((visibility("default"))) const dnm_backend* dnm_get_backend(void);

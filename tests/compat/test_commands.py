@@ -5,27 +5,10 @@ import pytest
 
 from support.models import SCALED, make_om, make_onnx, make_tensors
 from support.packages import make_vendor, times
-from support.project import write_files
+from support.project import bench, write_files
 
 PAIR = "g (float[n,c,h,w] a, float[n,c,h,w] b) => (float[n,c,h,w] y) { y = Sub (a, b) }"
 FIXED = {"input_shape": "a:2,1,1,2;b:2,1,1,2"}
-
-
-def bench(project, *flags, status=0):
-    done = project.cli(
-        "bench",
-        "--toolkit",
-        "emulated",
-        "--loop",
-        5,
-        "--output",
-        "out",
-        "--output_dirname",
-        "r",
-        *flags,
-    )
-    assert done.returncode == status, done.stdout + done.stderr
-    return done
 
 
 @pytest.mark.slow
@@ -146,7 +129,14 @@ def test_bench_installs_packages(project):
 @pytest.mark.parametrize(
     ("flags", "status", "expected"),
     [
-        (["--profiler", "true"], 2, "--profiler is not supported"),
+        (["--energy_consumption", "true"], 2, "is not supported; read npu-smi"),
+        (["--backend", "trtexec"], 2, "the provider Tensorrt"),
+        (["--dym", 1], 2, "--dym could mean --dymBatch or --dymHW"),
+        (["--profiler", "--dump"], 2, "only one of --profiler, --dump"),
+        (["--device", "0,0"], 2, "names a device twice"),
+        (["--dymShape_range", "x:1,1~999999999"], 2, "the limit is 256"),
+        (["--dymShape_range", "x:1,9~3"], 2, 'or 8~32~4, not "9~3"'),
+        (["--dymShape_range", "missing.info"], 2, '"missing.info" is no file'),
         (["--input", ""], 2, "--input is empty"),
         (["--input", "missing"], 2, "missing does not exist"),
         (["--dymBatch", 1, "--dymHW", "1,1"], 2, "only one of"),

@@ -7,7 +7,7 @@ import pytest
 
 import dnmetis_orch
 
-from support.models import make_om
+from support.models import DOUBLE, make_om
 from support.project import write_files
 
 
@@ -107,3 +107,78 @@ def test_open_model(project, monkeypatch):
     make_om(project / "gears", graph, free | {"dynamic_batch_size": "1,2"})
     make_om(project / "range", graph, free).rename(project / "range.om")
     assert "Traceback" not in run_script(project, monkeypatch, API).stderr
+
+
+LAYOUT = """
+import dnmetis_backend as b
+
+b.backend_load(5, "m.om", "")
+for shape in [(3, 2, 4), (24,), (1, 2, 4, 3), (1, 2, 4, 3)]:
+    b.backend_predict(5, "m.om", np.zeros(shape, np.float32))
+"""
+
+
+@pytest.mark.end_to_end
+def test_hwc_into_nchw_warns_once_and_a_request_asks_for_the_context_once(project, monkeypatch):
+    make_om(project / "m", DOUBLE, {"input_shape": "x:1,3,2,4"}, synthetic="")
+    stderr = run_script(project, monkeypatch, LAYOUT).stderr
+    assert stderr.count("warning") == stderr.count("[1, 2, 4, 3] looks like HWC") == 1
+    run_script(project, monkeypatch, LAYOUT + LAYOUT.splitlines()[-1].strip())
+    *_, before, after = (
+        sum(json.loads(line)["calls"].values())
+        for line in (project / "audit").read_text().splitlines()
+        if "aclmdlExecute" in line
+    )
+    assert after - before == 4
+
+
+SESSION = """
+from dnmetis_orch import InputError, RunError
+from dnmetis_orch.ais_bench import InferSession
+
+session = InferSession(0, "static.om", loop=2)
+(x,), (y,) = session.get_inputs(), session.get_outputs()
+assert (x.name, x.shape, x.realsize, str(y.datatype)) == ("x", [1, 3, 2, 4], 96, "dtype.float32")
+ones = np.ones(x.shape, np.float32)
+for given in (ones, ones[0], ones.ravel(), ones.astype(np.float16)):
+    assert np.array_equal(session.infer([given], mode="static")[0], 2 * ones)
+assert [0 < end - start < 1e4 for start, end in session.summary().exec_time_list] == [True] * 8
+assert min(session.sumary().exec_time_list) > 0
+session.reset_summaryinfo()
+assert session.summary().exec_time_list == []
+(held,) = session.infer([ones], out_array=False)
+held.to_host()
+assert np.array(held).sum() == 48 == session.infer_pipeline([[0 * ones], [ones]])[1][0].sum()
+with pytest.warns(UserWarning, match="looks like HWC"):
+    session.infer([ones.transpose(0, 2, 3, 1)])
+for wrong in ((ones,), ([ones, ones],), ([ones], "dynamic")):
+    with pytest.raises(InputError):
+        session.infer(*wrong)
+session.free_resource()
+with pytest.raises(RunError, match="closed"):
+    session.infer([ones])
+
+for mode, shapes in {
+    "dymbatch": [(2, 1, 1, 1), (1, 1, 1, 1)],
+    "dymhw": [(1, 1, 2, 3), (1, 1, 4, 4)],
+    "dymdims": [(1, 5, 1, 1), (1, 3, 1, 1)],
+    "dymshape": [(1, 1, 1, 2), (1, 1, 1, 5_000_000)],
+}.items():
+    session = InferSession(0, f"{mode}.om")
+    for given in (np.full(shape, 3, np.float32) for shape in shapes):
+        assert np.array_equal(session.infer([given], mode, [given.nbytes])[0], 2 * given)
+InferSession.finalize()
+"""
+
+
+@pytest.mark.end_to_end
+def test_scripts_for_ais_benchs_interface(project, monkeypatch):
+    for name, flags in {
+        "static": {"input_shape": "x:1,3,2,4"},
+        "dymbatch": {"input_shape": "x:-1,1,1,1", "dynamic_batch_size": "1,2"},
+        "dymhw": {"input_shape": "x:1,1,-1,-1", "dynamic_image_size": "2,3;4,4"},
+        "dymdims": {"input_shape": "x:1,-1,1,1", "dynamic_dims": "3;5"},
+        "dymshape": {"input_shape": "x:1,1,1,-1"},
+    }.items():
+        make_om(project / name, DOUBLE, flags).rename(project / f"{name}.om")
+    assert "InferSession: EMULATED" in run_script(project, monkeypatch, SESSION).stderr

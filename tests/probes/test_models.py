@@ -169,7 +169,7 @@ def test_gears_and_ranges_follow_the_data(project, flags, batch, shapes):
     ],
 )
 def test_what_cannot_run_is_refused_clearly(project, flags, model, expected):
-    (project / "dynamic.cfg").write_text("aipp_op { aipp_mode: dynamic }")
+    (project / "dynamic.cfg").write_text("aipp_op { aipp_mode: dynamic max_src_image_size: 12 }")
     assert expected in project.case(make_om(project / "m", DOUBLE, flags), **model).error
 
 

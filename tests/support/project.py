@@ -86,6 +86,14 @@ class Project:
         return json.loads((self.out / "report.json").read_text())
 
 
+def bench(project, *flags, status=0):
+    """Its outputs go to out/r."""
+    usual = ["--toolkit", "emulated", "--loop", 5, "--output", "out", "--output_dirname", "r"]
+    done = project.cli("bench", *usual, *flags)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
 def shipped_scenario(folder, name):
     ignored = shutil.ignore_patterns(".dnmetis")
     return Project(shutil.copytree(REPOSITORY / "scenarios", folder / "s", ignore=ignored), name)

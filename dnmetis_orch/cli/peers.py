@@ -1,0 +1,95 @@
+"""What `run` and `bench` share: other tools' flags are turned into a scenario, and applied."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.cli.arguments import PATH, options
+
+if TYPE_CHECKING:
+    from dnmetis_orch.scenario.root import Scenario
+    from dnmetis_orch.settings import Settings
+
+POSITIVE = click.IntRange(min=1)
+_HEADER = "# Written by dnmetis --save-scenario. Remove this line to protect your edits.\n"
+
+
+class PeerCommand(click.Command):
+    """Takes any unique start of a flag, as argparse does."""
+
+    def _spelled_out(self, argument: str, ctx: click.Context) -> str:
+        flag, equals, value = argument.partition("=")
+        known = [name for param in self.get_params(ctx) for name in param.opts]
+        if not flag.startswith("--") or flag in ("--", *known):
+            return argument
+        if len(meant := [name for name in known if name.startswith(flag)]) > 1:
+            raise click.UsageError(f"{flag} could mean {' or '.join(meant)}", ctx)
+        return meant[0] + equals + value if meant else argument
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, [self._spelled_out(argument, ctx) for argument in args])
+
+
+our_options = options(
+    click.option(
+        "--toolkit", default="auto", show_default=True, help="auto, emulated or a CANN directory."
+    ),
+    click.option("--emulate", is_flag=True, help="Use the emulated toolkit."),
+    click.option(
+        "--opp", multiple=True, type=PATH, help="An operator package. The first given wins."
+    ),
+    click.option(
+        "--save-scenario", type=PATH, help="Also write the scenario that these flags stand for."
+    ),
+    click.option(
+        "--out", type=click.Path(file_okay=False), help="The folder for dnmetis's own report."
+    ),
+)
+
+
+def prepare(
+    name: str,
+    values: dict[str, Any],
+    toolkit: str,
+    opp: tuple[Path, ...],
+    save_scenario: Path | None,
+    out: str | None,
+    emulate: bool,
+) -> "tuple[Scenario, Settings]":
+    from dnmetis_orch.scenario.load import scenario_from
+    from dnmetis_orch.scenario.write import as_written, to_yaml
+    from dnmetis_orch.settings import Settings
+
+    packages = {"opps": [{"package": path} for path in opp]} if opp else {}
+    chosen = toolkit if toolkit.lower() in ("auto", "emulated") else Path(toolkit)
+    values = {"version": 1, "toolkit": chosen, **packages, **values}
+    scenario = scenario_from(as_written(values), name)
+    if save_scenario:
+        if save_scenario.exists() and not save_scenario.read_bytes().startswith(_HEADER.encode()):
+            raise InputError(
+                f"{save_scenario} exists, and dnmetis did not write it; choose another name"
+            )
+        save_scenario.parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(os.path.abspath(save_scenario)).parent
+        save_scenario.write_text(_HEADER + to_yaml(as_written(values, folder)), encoding="utf-8")
+    return scenario, Settings(out=out, emulate=emulate)
+
+
+@contextmanager
+def clearing_on_error(name: str, out: str | None) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        from dnmetis_orch.store.stale import clear_results
+
+        clear_results(Path(out or f".dnmetis/{name}/report").expanduser())
+        raise
+
+
+def take_ours(flags: dict[str, Any]) -> dict[str, Any]:
+    return {key: flags.pop(key) for key in ("toolkit", "opp", "save_scenario", "out", "emulate")}
