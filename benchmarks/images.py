@@ -1,6 +1,6 @@
 """The accuracy pass over JPEGs, on a model that takes no time.
 
-images.py FOLDER_OF_JPEGS [--memory]
+images.py FOLDER_OF_JPEGS [--memory | --whole]
 """
 
 import itertools
@@ -26,7 +26,7 @@ from dnmetis_orch.scenario.load import load_scenario
 from dnmetis_orch.tensors.spec import TensorSpec
 
 from bare import IMAGE, synthetic
-from common import in_turns, peak_megabytes, show, workspace
+from common import DNMETIS, in_turns, peak_megabytes, seconds, show, workspace
 from support.jobs import job_for
 from support.models import imagenet_steps
 from support.project import Project
@@ -145,8 +145,34 @@ def speed(project: Project) -> None:
     show("tensors identical to the plain loop's", identical, "of 200", least=200)
 
 
+def whole_command(project: Project) -> None:
+    """Ours has its start-up in it, and the plain loop has none."""
+    cv2.setNumThreads(0)
+    paths = sorted(project.root.glob("images/*.jpg"))
+
+    def plain() -> float:
+        started = time.perf_counter()
+        for path in paths:
+            plain_tensor(path)
+        return time.perf_counter() - started
+
+    def first() -> float:
+        shutil.rmtree(os.environ["DNMETIS_CACHE"], ignore_errors=True)
+        return later()
+
+    def later() -> float:
+        return seconds(*DNMETIS, "apply", project.file)
+
+    loop, *ours = in_turns(5, plain, first, later)
+    for name, took, least in zip(("first run", "later runs"), ours, (1.7, 10), strict=True):
+        detail = f"{took:.2f} s against {loop:.2f} s"
+        show(f"whole command, {name}, times a plain loop's speed", loop / took, detail, least=least)
+
+
 with workspace() as folder:
-    if "--memory" in sys.argv:
+    if "--whole" in sys.argv:
+        whole_command(set_up(folder, 3000, shutil.copyfile))
+    elif "--memory" in sys.argv:
         for count in (5000, 50_000):
             scene = set_up(folder, count, os.symlink)
             first, later = peak_megabytes(scene.file), peak_megabytes(scene.file)

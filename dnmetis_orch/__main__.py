@@ -1,8 +1,9 @@
-from dnmetis_orch.base import interrupts
+from dnmetis_orch.base import interrupts, start_up
 
 
 def main() -> None:
     interrupts.catch()  # before the imports, which take a while
+    start_up.collect_garbage_rarely()
     from dnmetis_orch import cli
 
     cli.main()

@@ -20,7 +20,7 @@ def worst(statuses: Iterable[str]) -> CaseStatus:
 
 
 class Result(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(defer_build=True)
 
 
 class Host(Result):

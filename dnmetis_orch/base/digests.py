@@ -18,6 +18,8 @@ from dnmetis_orch.base.files import write_atomically
 
 CLOCK_TICK_NS = 20_000_000  # twice the longest tick with which Linux stamps files
 _COARSE_TICK_NS = 2_000_000_000
+_MOST_THREADS, _BYTES_FOR_A_THREAD = 16, 16 << 20
+_WORTH_A_HAND_OVER = 256 << 10  # threads that hash smaller files mostly wait for the GIL
 
 _may_write = ContextVar("may_write", default=True)
 
@@ -45,6 +47,21 @@ def hash_file(path: str | Path, algorithm: Callable[[], Any] = hashlib.sha256) -
     finally:
         os.close(descriptor)
     return str(digest.hexdigest())
+
+
+def _hash_all(paths: list[str], size: int, algorithm: Callable[[], Any]) -> list[str]:
+    def in_turn(own: list[str]) -> list[str]:
+        return [hash_file(path, algorithm) for path in own]
+
+    threads = min(usable_cores(), _MOST_THREADS, len(paths), size // _BYTES_FOR_A_THREAD)
+    if threads < 2 or size < len(paths) * _WORTH_A_HAND_OVER:
+        return in_turn(paths)
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(threads) as pool:
+        # In short runs, so that Ctrl-C does not wait for the whole dataset.
+        runs = pool.map(in_turn, (paths[i : i + 32] for i in range(0, len(paths), 32)))
+        return [digest for run in runs for digest in run]
 
 
 def signature(status: os.stat_result) -> str:
@@ -95,7 +112,9 @@ def hash_files(
         return [known[mark] for mark in signatures]
 
     started = time.time_ns()
-    known |= {mark: hash_file(os.path.join(root, n), algorithm) for mark, n in unknown.items()}
+    paths = [os.path.join(root, name) for name in unknown.values()]
+    size = sum(files[name].st_size for name in unknown.values())
+    known |= zip(unknown, _hash_all(paths, size, algorithm), strict=True)
     marked = zip(signatures, files.values(), strict=True)
     remember("files", key, {mark: known[mark] for mark, s in marked if has_settled(s, started)})
     return [known[mark] for mark in signatures]

@@ -43,5 +43,9 @@ def _environment() -> "jinja2.Environment":
     return environment
 
 
+def compiled(template: str) -> "jinja2.Template":
+    return _environment().get_template(f"{template}.j2")
+
+
 def render(template: str, /, **values: object) -> str:
-    return _environment().get_template(f"{template}.j2").render(**values)
+    return compiled(template).render(**values)

@@ -13,9 +13,11 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from dnmetis_orch.base import meanwhile
 from dnmetis_orch.base.errors import DnmetisError, RunError
 from dnmetis_orch.base.process import Children, describe_exit
 from dnmetis_orch.base.progress import advance
+from dnmetis_orch.base.start_up import QUIET_OPENBLAS
 from dnmetis_orch.base.worker_main import ACTIVITY_SIZE, ACTIVITY_SLOTS, Channel
 
 Target = TypeVar("Target")
@@ -24,9 +26,6 @@ P = ParamSpec("P")
 Reword = Callable[[DnmetisError], DnmetisError]  # takes a failure and the worker's pid
 
 _GRACE_SECONDS = 10
-# On import, numpy's OpenBLAS spins on every core for 2^28 cycles, beside other devices' timings.
-# 2^22 still keeps its threads awake between one call and the next.
-_DEFAULT_ENVIRONMENT = {"OPENBLAS_THREAD_TIMEOUT": "22"}
 
 
 class WorkerLost(RunError):
@@ -56,16 +55,19 @@ class Worker(Generic[Target]):
     def ask(self, message: object) -> Any:
         with suppress(OSError):  # a dead worker is found, and explained, by the next receive
             self.connection.send(message)
-        kind, payload = self._receive()
+        return self.receive()
+
+    def receive(self) -> Any:
+        kind, payload = self._next_message()
         while kind == "progress":
             advance(*payload)
-            kind, payload = self._receive()
+            kind, payload = self._next_message()
         if kind == "error":
             self.await_exit()
             raise self.reword(payload)
         return payload
 
-    def _receive(self) -> tuple[str, Any]:
+    def _next_message(self) -> tuple[str, Any]:
         # Polls for an exit too: a process that the worker started can hold its socket open.
         while not self.connection.poll(0.2) and self.process.poll() is None:
             if time.monotonic() > self.deadline:
@@ -111,11 +113,14 @@ def start_worker(
         activity.truncate(ACTIVITY_SIZE * ACTIVITY_SLOTS)
         shared = [theirs.fileno(), activity.fileno()]
         command = [sys.executable, "-P", "-u", "-m", Channel.__module__, *map(str, shared)]
-        environment = {**_DEFAULT_ENVIRONMENT, **environment}
+        command.append(getattr(create, "func", create).__module__)
+        environment = {**QUIET_OPENBLAS, **environment}
         with children.start(command, environment, output, cwd, [*shared, *locks]) as process:
             theirs.close()
             on_start(process.pid)
             worker = Worker[Target](process, ours, activity.fileno(), deadline, children, reword)
+            meanwhile.until(ours.poll)  # and no longer, since it would disturb what is timed
+            worker.receive()
             worker.ask(create)
             yield worker
             worker.ask(None)

@@ -8,6 +8,7 @@ import sys
 import time
 import traceback
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 
 from dnmetis_orch.base.errors import DnmetisError, InputError, RunError, explain
@@ -42,9 +43,14 @@ def _for_the_parent(error: Exception) -> DnmetisError:
     return (InputError if isinstance(error, InputError) else RunError)(explain(error))
 
 
-def serve(parent: Connection, channel: Channel) -> None:
+def serve(parent: Connection, channel: Channel, module: str) -> None:
     target = None
     try:
+        gc.disable()  # imports make many objects and little garbage
+        import_module(module)
+        gc.freeze()
+        gc.enable()
+        parent.send(("result", None))
         target = parent.recv()(channel)
         parent.send(("result", None))
         while call := parent.recv():
@@ -63,4 +69,4 @@ def serve(parent: Connection, channel: Channel) -> None:
 if __name__ == "__main__":
     faulthandler.enable()
     connection = Connection(int(sys.argv[1]))
-    serve(connection, Channel(connection, mmap.mmap(int(sys.argv[2]), 0)))
+    serve(connection, Channel(connection, mmap.mmap(int(sys.argv[2]), 0)), sys.argv[3])

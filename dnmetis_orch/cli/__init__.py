@@ -8,6 +8,7 @@ import click
 from dnmetis_orch import __version__
 from dnmetis_orch.base import interrupts
 from dnmetis_orch.base.errors import DnmetisError, explain_os_error
+from dnmetis_orch.base.start_up import QUIET_OPENBLAS
 from dnmetis_orch.cli import (
     backend_commands,
     bench_command,
@@ -35,6 +36,8 @@ def cli() -> None:
     """
     if click.get_current_context().invoked_subcommand not in _WRITE_REPORTS:
         interrupts.release()
+    else:
+        os.environ.update(QUIET_OPENBLAS | os.environ)
 
 
 for _module in (

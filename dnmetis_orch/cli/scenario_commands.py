@@ -2,11 +2,15 @@
 
 import os
 import signal
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from dnmetis_orch.base import meanwhile
 from dnmetis_orch.base.console import say
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.cli.arguments import PATH, options, parse_pairs
@@ -106,11 +110,24 @@ def plan(as_json: bool, check: bool, **arguments: Any) -> int:
     return int(check and bool(result.changes))
 
 
+def _needed_later(scenario: "Scenario") -> Iterator[Callable[[], object]]:
+    from dnmetis_orch.base.templates import compiled
+    from dnmetis_orch.results import Report
+
+    yield partial(compiled, "set_env.bash")
+    if scenario.models or scenario.operators:
+        yield partial(import_module, "dnmetis_orch.runtime.steps")
+        yield from (partial(compiled, name) for name in ("report.html", "summary.md"))
+        yield from (partial(import_module, name) for name in ("rich.console", "rich.table"))
+        yield Report.model_rebuild
+
+
 def apply_and_show(scenario: "Scenario", settings: "Settings") -> "Report":
     from dnmetis_orch.apply import apply_scenario
     from dnmetis_orch.report.terminal import show_report
     from dnmetis_orch.store.recorder import Interruption
 
+    meanwhile.plan(_needed_later(scenario))
     try:
         report = apply_scenario(scenario, settings)
     except Interruption as interruption:

@@ -23,7 +23,7 @@ from dnmetis_orch.tensors.arrays import fitted
 from dnmetis_orch.tensors.spec import Array, Shape, TensorSpec, at_position, by_input
 
 _CROP_FORMAT = 3
-_MOST_THREADS = 32
+_MOST_THREADS, _IMAGES_IN_A_ROUND = 128, 32
 
 
 def _settle_the_allocator() -> None:
@@ -42,7 +42,7 @@ def _decoded(
     crop, root = Cropper(dataset), str(dataset.path)
     names, digests = index.names, index.file_digests["images"]
     threads = min(usable_cores(), _MOST_THREADS)
-    longest = _MOST_THREADS // threads  # images for each hand-over; bounds those in flight
+    longest = _IMAGES_IN_A_ROUND // threads  # for each hand-over; bounds those in flight
     pending: deque[Future[list[Array]]] = deque()
 
     def decode_run(start: int, stop: int) -> list[Array]:

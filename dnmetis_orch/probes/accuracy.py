@@ -48,9 +48,10 @@ class Accuracy(Probe, Timed):
         if not self.performance.check_outputs:
             notes.insert(0, "check_outputs is off, so timed runs were not checked")
         if untimed := bench.pool.untimed_shapes(bench.inputs):
+            is_brief = bench.pool.summary().batches == self.performance.iterations
             notes.append(
                 f"{WARNING}no batch of the shape {some(untimed, 3)} was timed; raise "
-                "performance.pool_mb"
+                f"performance.{'iterations' if is_brief else 'pool_mb'}"
             )
         return scores + Readings(tuple(start), tuple(notes), pool=bench.pool.summary())
 

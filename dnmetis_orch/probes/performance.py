@@ -52,10 +52,13 @@ class Performance(Section):
 
     def budget(self, targets: Collection[str]) -> "Budget":
         from dnmetis_orch.judge.statistics import least_trials
-        from dnmetis_orch.probes.pool import Budget
+        from dnmetis_orch.probes.pool import MOST_BATCHES, Budget
 
         if self.pool_mb:
             return Budget(self.pool_mb * 2**20, self.pool_mb * 2**20)
+        if not (self.seconds or targets or self.load):  # no more would be timed
+            runs = min(self.iterations * self.streams, MOST_BATCHES)
+            return Budget(_USUAL_POOL_BYTES, _USUAL_POOL_BYTES, most_batches=runs)
         named = (re.match(r"(?:execute|latency|loaded)_p(\d\d)_ms", name) for name in targets)
         needed = max((least_trials(1 - int(n[1]) / 100) for n in named if n), default=0)
         host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

@@ -40,10 +40,11 @@ class Budget(NamedTuple):
     usual_bytes: float
     most_bytes: float
     wanted_batches: int = 0
+    most_batches: int = MOST_BATCHES
 
     def allows(self, batches: int, size: int) -> bool:
         limit = self.most_bytes if batches <= self.wanted_batches else self.usual_bytes
-        return batches <= 1 or (size <= limit and batches <= MOST_BATCHES)
+        return batches <= 1 or (size <= limit and batches <= self.most_batches)
 
 
 class Scope(NamedTuple):

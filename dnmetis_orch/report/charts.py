@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pygal
-from PIL import Image, ImageOps
 from pygal.style import Style
 
 from dnmetis_orch.probes.throughput import Throughput
@@ -158,6 +157,8 @@ class Charts:
     @staticmethod
     def thumbnail(sample: WorstSample) -> str | None:
         """As a data URL. None where this host cannot read it, as a Ray driver may not."""
+        from PIL import Image, ImageOps
+
         buffer = io.BytesIO()
         try:
             with Image.open(str(sample.image)) as image:

@@ -12,7 +12,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from dnmetis_orch.base.fields import Section
 from dnmetis_orch.base.templates import render
-from dnmetis_orch.results import Report
+from dnmetis_orch.results import Report, Result
 from dnmetis_orch.scenario.consistency import MOST_CASES
 from dnmetis_orch.scenario.document import MOST_BYTES, MOST_CHARACTERS, MOST_DEPTH, MOST_VALUES
 from dnmetis_orch.scenario.models import INSTRUMENTS, Model, ModelKeys
@@ -43,7 +43,7 @@ def _allowing_variables(node: Any) -> Any:
 def _key_descriptions(section: type) -> Iterator[tuple[str, str]]:
     """The docstring under each key. Pydantic would read them at every start, which is slow."""
     owners: list[type] = [ModelKeys, *INSTRUMENTS] if section is Model else [section]
-    for owner in (c for each in owners for c in each.__mro__ if issubclass(c, Section)):
+    for owner in (c for each in owners for c in each.__mro__ if issubclass(c, Section | Result)):
         (definition,) = ast.parse(inspect.getsource(owner)).body
         for pair in pairwise(ast.iter_child_nodes(definition)):
             match pair:
@@ -74,7 +74,8 @@ def scenario_schema() -> dict[str, Any]:
 
 
 def schemas() -> dict[str, str]:
-    generated = {"scenario": scenario_schema(), "report": Report.model_json_schema()}
+    report = Report.model_json_schema(schema_generator=_Described)
+    generated = {"scenario": scenario_schema(), "report": report}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {
         f"{name}.schema.json": json.dumps(dialect | schema, indent=1) + "\n"

@@ -56,8 +56,12 @@ def withdraw_exports(out: Path, scenario: Scenario, settings: Settings) -> None:
 
 
 def _charts_for(report: Report, out: Path) -> object:
-    if not any(
-        (c.timed_runs and not c.sizes) or c.worst_samples or c.layers or c.matrix
+    if sum(bool(case.timed_runs) for case in report.cases) < 2 and not any(
+        (c.timed_runs.get("latency", 0) > 1 and not c.sizes)
+        or c.loads
+        or c.worst_samples
+        or c.layers
+        or c.matrix
         for c in report.cases
     ):
         return None  # and a deployment need not import a plotting library

@@ -122,7 +122,7 @@ for shape in [(3, 2, 4), (24,), (1, 2, 4, 3), (1, 2, 4, 3)]:
 def test_hwc_into_nchw_warns_once_and_a_request_asks_for_the_context_once(project, monkeypatch):
     make_om(project / "m", DOUBLE, {"input_shape": "x:1,3,2,4"}, synthetic="")
     stderr = run_script(project, monkeypatch, LAYOUT).stderr
-    assert stderr.count("warning") == stderr.count("[1, 2, 4, 3] looks like HWC") == 1
+    assert stderr.count("backend: warning") == stderr.count("[1, 2, 4, 3] looks like HWC") == 1
     run_script(project, monkeypatch, LAYOUT + LAYOUT.splitlines()[-1].strip())
     *_, before, after = (
         sum(json.loads(line)["calls"].values())

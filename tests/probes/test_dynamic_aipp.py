@@ -43,14 +43,14 @@ def test_images_are_cropped_swapped_and_scaled_on_the_device(project, kind, monk
         atc=with_aipp(project, KINDS[kind]),
         batch=2,
         data={"kind": "images", "path": "images"},
-        save_outputs=True,
+        save_outputs={"path": "out"},
         reference={"model": "m.onnx"},
         performance=QUICK,
     )
     assert case.status == "passed", case.error
     red, green, blue = (PIXELS + 100)[1:3, 2:5].astype(np.float32).transpose(2, 0, 1)
     expected = [blue - 10, green - 0.5, red * np.float32(np.float16(0.1))]
-    assert np.array_equal(saved(project, "b")[0], expected)
+    assert np.array_equal(np.load(project / "out/b_0.npy")[0], expected)
     seen = json.loads(audit.read_text().splitlines()[-1])
     assert (seen["violations"], seen["leaks"]) == ([], {})
 
