@@ -1,6 +1,6 @@
 """Declarative tests of models and custom operators on Ascend NPUs.
 
-The names in `__all__` are the Python API. Everything else is internal, and may change.
+The names in `__all__` here and in `ais_bench` are the Python API. All else is internal.
 """
 
 from typing import TYPE_CHECKING

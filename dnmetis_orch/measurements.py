@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 Direction = Literal["higher", "lower"]
 Interval = tuple[float, float]
+LEAST_TIMED_CHANGE = 0.02  # that is worth showing
 ROUNDS = 16  # that a phase's runs are cut into, and the least for an interval of two sides' ratio
 
 

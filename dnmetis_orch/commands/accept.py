@@ -1,6 +1,5 @@
 """`baseline accept`: the last report's cases become what later runs are compared with."""
 
-import fnmatch
 from collections.abc import Iterator, Sequence
 
 from dnmetis_orch.base.errors import InputError, some
@@ -10,6 +9,7 @@ from dnmetis_orch.operators.entry import FIGURES
 from dnmetis_orch.provision.state import lock_state
 from dnmetis_orch.results import CaseResult, Report
 from dnmetis_orch.scenario.cases import expand
+from dnmetis_orch.scenario.narrowing import names_any
 from dnmetis_orch.scenario.root import Scenario
 from dnmetis_orch.settings import Settings
 from dnmetis_orch.store.baselines import read_report
@@ -19,8 +19,7 @@ from dnmetis_orch.store.pinning import pin
 
 def _chosen(report: Report, only: Sequence[str]) -> list[CaseResult]:
     def matches(case: CaseResult, pattern: str) -> bool:
-        names = filter(None, (case.name, case.model, case.family))
-        return any(name == pattern or fnmatch.fnmatchcase(name, pattern) for name in names)
+        return names_any(pattern, case.name, case.model, case.family)
 
     for pattern in (p for p in only if not any(matches(case, p) for case in report.cases)):
         names = some((case.name for case in report.cases), 12) or "none"

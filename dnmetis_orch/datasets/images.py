@@ -94,7 +94,7 @@ class ImageDataset(Dataset):
     color: Annotated[Literal["rgb", "bgr", "gray"], ANY_CASE] = "rgb"
     preprocess: list[PreprocessStep] = []
     layout: Annotated[Literal["nchw", "nhwc", "auto"], ANY_CASE] = "nchw"
-    """`auto` takes whichever fits the model. A static AIPP input always takes NHWC."""
+    """`auto` takes whichever fits the model. An AIPP input always takes NHWC."""
     dtype: str | None = None
     """Only a check: the type that you expect the model's input to have."""
 

@@ -1,5 +1,6 @@
 """Reading each sample of a tensors dataset."""
 
+import os
 from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
 from math import prod
@@ -36,7 +37,7 @@ def _likely_cause(size: int, spec: TensorSpec) -> str:
     return ", ".join(causes) or "it was probably made for another input size"
 
 
-def _read_bin(path: Path, raw: bytes, spec: TensorSpec) -> Array:
+def _read_bin(path: Path, raw: memoryview, spec: TensorSpec) -> Array:
     if spec.shape == ANY_RANK or spec.shape.count(-1) > 1:
         raise InputError(
             f"{path}: a .bin has no shape, and the input is {spec}; give the model shapes"
@@ -54,11 +55,20 @@ def _read_bin(path: Path, raw: bytes, spec: TensorSpec) -> Array:
     return np.frombuffer(raw, spec.dtype).reshape(spec.shape)
 
 
+def _contents(paths: list[Path]) -> Iterator[memoryview]:
+    """Each is valid until the next: one buffer stays in the processor's cache, and is paged in."""
+    room = memoryview(b"")
+    for path in paths:
+        with open(path, "rb") as file:
+            if (size := os.fstat(file.fileno()).st_size) >= len(room):
+                room = memoryview(bytearray(size + 1))  # with a byte to notice that it grew
+            yield room[: file.readinto(room[: size + 1])]
+
+
 def _from_files(paths: list[Path], digests: Sequence[str], spec: TensorSpec) -> Iterator[Array]:
-    for path, digest in zip(paths, digests, strict=True):
-        raw = path.read_bytes()
+    for path, raw, digest in zip(paths, _contents(paths), digests, strict=True):
         require_unchanged(path, xxh3_128(raw).hexdigest(), digest)
-        if path.suffix.lower() == ".npy":
+        if path.name[-4:].lower() == ".npy":
             yield fitted(read_npy(path, contents=raw), spec, path)
         else:
             yield _read_bin(path, raw, spec)

@@ -1,5 +1,6 @@
 """The samples and labels of tensor files, paired across a model's inputs."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -15,17 +16,20 @@ from dnmetis_orch.tensors.arrays import read_npy
 from dnmetis_orch.tensors.spec import POSITION
 
 _TENSORS = (".npy", ".bin")
+_NUMBER = re.compile("([0-9]+)")
 
 
 def _natural(name: str) -> list[str | int]:
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
+    return [int(part) if i % 2 else part for i, part in enumerate(_NUMBER.split(name))]
 
 
 def tensor_files_in(folder: Path) -> list[Path]:
-    found = [p for p in folder.iterdir() if is_visible(p.name) and p.suffix.lower() in _TENSORS]
+    parts = (os.path.splitext(name) for name in os.listdir(folder) if is_visible(name))
+    found = [(stem, extension) for stem, extension in parts if extension.lower() in _TENSORS]
     if not found:
         raise InputError(f"{folder}: holds no .npy or .bin files")
-    return sorted(found, key=lambda path: _natural(path.stem))
+    found.sort(key=lambda part: _natural(part[0]))
+    return [folder / (stem + extension) for stem, extension in found]
 
 
 def _tensor_files(paths: list[Path], spec: TensorDataset) -> dict[str, Path] | Path:
@@ -38,9 +42,10 @@ def _tensor_files(paths: list[Path], spec: TensorDataset) -> dict[str, Path] | P
         return paths[0]
     else:
         files = paths
-    if twice := [stem for stem, count in Counter(p.stem for p in files).items() if count > 1]:
+    if len(by_stem := {path.stem: path for path in files}) < len(files):
+        twice = [stem for stem, count in Counter(p.stem for p in files).items() if count > 1]
         raise InputError(f"{files[0].parent}: two files have the stem {some(twice)}; keep one")
-    return {path.stem: path for path in files}
+    return by_stem
 
 
 def _stack_length(path: Path) -> int:

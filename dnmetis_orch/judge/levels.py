@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dnmetis_orch.measurements import LEAST_TIMED_CHANGE
 from dnmetis_orch.tensors.spec import Array
 
 _SIGMAS = 4.4  # that a step must stand out by, in a long series
-_LEAST_TIMED_NOISE, _LEAST_TIMED_CHANGE = 0.003, 0.02
+_LEAST_TIMED_NOISE = 0.003
 _LONE_FROM = 3.5  # times the noise
 _OUTLIER_ODDS = 0.002  # against the density of a usual run, at its peak
 _ODDS_OF_A_CAUSE = 30  # that a step is at a run whose inputs changed
@@ -177,7 +178,7 @@ def find_shifts(table: Array, is_timed: Array, has_cause: Array) -> Iterator[Shi
         series = _Series(
             column, table[:, column], clean[:, column], float(noise[column]), is_timed[column], odds
         )
-        least = _LEAST_TIMED_CHANGE * is_timed[column]
+        least = LEAST_TIMED_CHANGE * is_timed[column]
         yield from (
             s for s in series.shifts(cuts) if abs(s.after - s.before) > least * abs(s.before)
         )

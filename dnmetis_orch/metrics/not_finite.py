@@ -4,11 +4,10 @@ from collections import Counter
 
 import numpy as np
 
-from dnmetis_orch import _core
 from dnmetis_orch.base.errors import WARNING
 from dnmetis_orch.measurements import Readings
 from dnmetis_orch.metrics.metric import RanBatch, Scorer
-from dnmetis_orch.tensors.compare import compare, values_per_element
+from dnmetis_orch.tensors.compare import is_finite
 from dnmetis_orch.tensors.spec import TensorSpec, is_float
 
 
@@ -27,9 +26,7 @@ class NotFiniteWatch(Scorer):
         self._batches += 1
         for position, name in self._watched.items():
             output = batch.outputs[position]
-            if compare(
-                output, output, _core.Limits(0, 0)
-            ).finite == output.size * values_per_element(output, output):
+            if is_finite(output):
                 continue
             finite = np.isfinite(output)
             if (nans := np.isnan(output)).any():

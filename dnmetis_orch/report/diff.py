@@ -5,10 +5,10 @@ from typing import Literal
 
 from dnmetis_orch.base.errors import some
 from dnmetis_orch.case_inputs import differences, inputs_of
+from dnmetis_orch.measurements import LEAST_TIMED_CHANGE
 from dnmetis_orch.report.views import HEADLINES, is_timed, number
 from dnmetis_orch.results import CaseResult, CaseStatus, Report, Result
 
-_LEAST_TIMED_CHANGE = 0.02
 _MOST_SHOWN = 4
 
 
@@ -46,7 +46,7 @@ def _has_moved(metric: str, old: CaseResult, new: CaseResult) -> bool:
     )
     is_apart = top is not None and top < bottom
     is_timed_once = metric in ("load_ms", "first_execute_ms")
-    return is_apart and abs(after - before) > (1 if is_timed_once else _LEAST_TIMED_CHANGE) * before
+    return is_apart and abs(after - before) > (1 if is_timed_once else LEAST_TIMED_CHANGE) * before
 
 
 def diff_of(old: Report, new: Report) -> Diff:

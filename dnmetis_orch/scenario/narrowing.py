@@ -10,10 +10,13 @@ from dnmetis_orch.scenario.cases import AnyCase, Case
 Chosen = TypeVar("Chosen", bound=AnyCase)
 
 
+def names_any(pattern: str, *names: str | None) -> bool:
+    return any(name == pattern or fnmatch.fnmatchcase(name, pattern) for name in names if name)
+
+
 def _matches(case: AnyCase, pattern: str) -> bool:
     cell = case.subject.matrix if isinstance(case, Case) else None
-    names = (case.name, case.subject.name, *([cell.family] if cell else []))
-    return any(name == pattern or fnmatch.fnmatchcase(name, pattern) for name in names)
+    return names_any(pattern, case.name, case.subject.name, cell.family if cell else None)
 
 
 def _with_siblings(chosen: list[Chosen], cases: list[Chosen]) -> list[Chosen]:

@@ -1,9 +1,10 @@
 """One run's report: cleared at the start, and written however the run ends."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Self
 
 from dnmetis_orch.base import interrupts
@@ -120,11 +121,12 @@ class Recorder:
     def choose(self, cases: list[AnyCase]) -> list[AnyCase]:
         """Once the site is ready: those that are to run."""
         assert self._executor is not None
+        deployment = self._executor.describe()[0] if cases or self._rerun else Deployment()
         if rerun := self._rerun:
-            rerun.check_site(cases, self._executor.dataset_digests(), self._executor.describe()[0])
+            rerun.check_site(cases, self._executor.dataset_digests(), deployment)
             clear_case_folders(self._out, rerun.kept)
         self._chosen = [case for case in cases if not (rerun and case.name in rerun.kept)]
-        self._installed = self._executor.describe()[0].opps if cases else []
+        self._installed = deployment.opps
         return self._chosen
 
     def _inputs(self, run: CaseRun, result: CaseResult) -> dict[str, str]:
@@ -156,6 +158,9 @@ class Recorder:
         if self.settings.ray:  # its own progress lines stay on its node
             log.info("%s: %s", result.name, result.status)
         return run
+
+    def add_all(self, *runs: Iterable[CaseRun]) -> list[CaseRun]:
+        return [self.add(run) for run in chain(*runs)]
 
     def __exit__(self, _: object, raised: BaseException | None, __: object) -> bool:
         interrupts.hold()  # for good: the exit status must be the report's

@@ -9,7 +9,7 @@ from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.tensors.spec import Array, TensorSpec, is_float, same_layout
 
 
-def read_npy(path: Any, *, mapped: bool = False, contents: bytes | None = None) -> Array:
+def read_npy(path: Any, *, mapped: bool = False, contents: memoryview | None = None) -> Array:
     source = path if contents is None else io.BytesIO(contents)
     try:
         array = np.load(source, mmap_mode="r" if mapped else None, allow_pickle=False)

@@ -32,6 +32,13 @@ def compare(
     return _core.compare(*_native(actual), *_native(expected), limits, wrong)
 
 
+def is_finite(array: Array) -> bool:
+    if array.itemsize > 2:
+        return bool(np.isfinite(array).all())
+    own = _native(array)  # numpy is slow on the narrow types
+    return _core.compare(*own, *own, _core.Limits(0, 0), None).finite == array.size
+
+
 def values_per_element(actual: Array, expected: Array) -> int:
     return 2 if "c" in (actual.dtype.kind, expected.dtype.kind) else 1
 
