@@ -14,6 +14,7 @@ namespace dnm {
 namespace {
 
 constexpr size_t kBlock = 512;  // both sides' doubles stay in the first-level cache
+constexpr size_t kSums = 4;  // partial sums, whatever the vector's width, so that all round alike
 constexpr size_t kLeastForAThread = size_t{1} << 20, kMostThreads = 16;
 constexpr double kExactIntegers = 0x1p53, kRelativeFloor = 1e-7;
 
@@ -110,27 +111,31 @@ __attribute__((always_inline)) inline Comparison sum_up(const double* actual,
                                                         const Limits& limits) {
   using Lanes = typename Vector<kLanes>::Lanes;
   using Bits = typename Vector<kLanes>::Bits;
-  Lanes error_max{}, beyond_max = Lanes{} - kUnlimited, peak{}, dot{}, actual_squares{},
-                     expected_squares{};
+  constexpr size_t kParts = kSums / kLanes;
+  Lanes error_max{}, beyond_max = Lanes{} - kUnlimited, peak{};
+  Lanes dot[kParts]{}, actual_squares[kParts]{}, expected_squares[kParts]{};
   Bits mismatched{}, gross{}, if_zeros{};  // a comparison that holds gives -1
   const double atol = limits.atol, rtol = limits.rtol, cap = limits.cap,
                relative_cap = limits.relative_cap;
-  for (size_t i = 0; i < kBlock; i += kLanes) {
-    Lanes ours, theirs;
-    std::memcpy(&ours, actual + i, sizeof ours);
-    std::memcpy(&theirs, expected + i, sizeof theirs);
-    const Lanes error = Lanes(Bits(ours - theirs) & INT64_MAX),
-                magnitude = Lanes(Bits(theirs) & INT64_MAX);
-    const Lanes allowed = rtol * magnitude, beyond = error - allowed;
-    mismatched -= beyond > atol;
-    if_zeros -= magnitude - allowed > atol;
-    gross -= (error > cap) & (error > relative_cap * magnitude);
-    error_max = error_max > error ? error_max : error;
-    beyond_max = beyond_max > beyond ? beyond_max : beyond;
-    peak = peak > magnitude ? peak : magnitude;
-    dot += ours * theirs;
-    actual_squares += ours * ours;
-    expected_squares += theirs * theirs;
+  for (size_t i = 0; i < kBlock; i += kSums) {
+#pragma GCC unroll 2  // keeps the sums in registers
+    for (size_t part = 0; part < kParts; ++part) {
+      Lanes ours, theirs;
+      std::memcpy(&ours, actual + i + part * kLanes, sizeof ours);
+      std::memcpy(&theirs, expected + i + part * kLanes, sizeof theirs);
+      const Lanes error = Lanes(Bits(ours - theirs) & INT64_MAX),
+                  magnitude = Lanes(Bits(theirs) & INT64_MAX);
+      const Lanes allowed = rtol * magnitude, beyond = error - allowed;
+      mismatched -= beyond > atol;
+      if_zeros -= magnitude - allowed > atol;
+      gross -= (error > cap) & (error > relative_cap * magnitude);
+      error_max = error_max > error ? error_max : error;
+      beyond_max = beyond_max > beyond ? beyond_max : beyond;
+      peak = peak > magnitude ? peak : magnitude;
+      dot[part] += ours * theirs;
+      actual_squares[part] += ours * ours;
+      expected_squares[part] += theirs * theirs;
+    }
   }
   Comparison found;
   found.finite = found.expected_finite = kBlock;
@@ -141,9 +146,12 @@ __attribute__((always_inline)) inline Comparison sum_up(const double* actual,
     found.error.value = std::max(found.error.value, +error_max[lane]);
     found.beyond_rtol.value = std::max(found.beyond_rtol.value, +beyond_max[lane]);
     found.peak = std::max(found.peak, +peak[lane]);
-    found.dot += dot[lane];
-    found.actual_squares += actual_squares[lane];
-    found.expected_squares += expected_squares[lane];
+  }
+  for (size_t sum = 0; sum < kSums; ++sum) {
+    const size_t part = sum / kLanes, lane = sum % kLanes;
+    found.dot += dot[part][lane];
+    found.actual_squares += actual_squares[part][lane];
+    found.expected_squares += expected_squares[part][lane];
   }
   return found;
 }
@@ -208,6 +216,14 @@ bool is_wide_integer(Values values) {
   return values.type == Element::kI64 || values.type == Element::kU64;
 }
 
+// Whether rounding to doubles could hide a difference. Both are then whole numbers, whose
+// difference is exact in a long double of any width; other pairs would round otherwise on x86 than
+// on aarch64.
+bool are_large_and_close(double actual, double expected) {
+  return std::max(std::abs(actual), std::abs(expected)) >= kExactIntegers &&
+         std::abs(actual - expected) < kExactIntegers / 2;
+}
+
 Comparison compare_part(Values actual, Values expected, size_t start, size_t stop,
                         const Limits& limits, uint8_t* wrong) {
   Comparison found;
@@ -231,8 +247,9 @@ Comparison compare_part(Values actual, Values expected, size_t start, size_t sto
     }
     for (size_t i = 0, at = start; i < count; ++i, ++at) {
       const bool is_wrong =
-          has_integers ? add_one(found, exactly(actual, at), exactly(expected, at), at, limits)
-                       : add_one(found, left[i], right[i], at, limits);
+          has_integers && are_large_and_close(left[i], right[i])
+              ? add_one(found, exactly(actual, at), exactly(expected, at), at, limits)
+              : add_one(found, left[i], right[i], at, limits);
       if (wrong) wrong[at] = is_wrong;
     }
   }

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "lookup_avx2.h"
+#include "lookup_vector.h"
 
 namespace dnm {
 namespace {
@@ -15,7 +15,7 @@ void translate(const Lookup& lookup, const uint8_t* __restrict image, size_t pix
   size_t pixel = 0;
   if constexpr (sizeof(Element) == 4 && kChannels == 3) {
     if (lookup.planar && lookup.terms) {
-      pixel = compute_planes_avx2(lookup.terms, image, pixels, static_cast<float*>(target));
+      pixel = compute_planes(lookup.terms, image, pixels, static_cast<float*>(target));
     }
   }
   // One store for each element is the bottleneck, so planes are written four pixels at a time.
