@@ -10,7 +10,7 @@ NATIVE := $(shell find native -type f)
 CXX_FILES = $(shell find native tests/native benchmarks -name '*.cpp' -o -name '*.h')
 
 .PHONY: quickstart test test-slow lint format schemas lock install-check native-check ray-check test-npu \
-	reference-check benchmarks
+	reference-check benchmarks wheels
 
 quickstart: .venv/installed
 	$(BIN)/dnmetis apply scenarios/quickstart.yaml
@@ -77,12 +77,23 @@ benchmarks: .venv/installed-dev
 	$(BIN)/python benchmarks/images.py $(PHOTOS) --memory || status=1; \
 	$(ISOLATED) $(BIN)/python benchmarks/cluster.py && exit $$status
 
+# WHEEL_PYTHON builds it. From 3.12 on it has the stable ABI, and serves every later Python too.
+WHEEL_PYTHON ?= $(BIN)/python
+WHEEL_DIR ?= dist
+
+wheels: .venv/wheel-tools
+	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/build-wheel "$(WHEEL_PYTHON)" "$(WHEEL_DIR)"
+
 install-check: .venv/installed-dev
 	bash .ci/install-check
 
 .venv/tools:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c $(LOCK) scikit-build-core nanobind cmake ninja
+	touch $@
+
+.venv/wheel-tools: .venv/tools $(LOCK)
+	$(BIN)/pip install --quiet -c $(LOCK) abi3audit auditwheel patchelf
 	touch $@
 
 # Without build isolation, a C++ edit rebuilds only what it touches.

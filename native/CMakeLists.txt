@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(dnmetis LANGUAGES CXX)
 
 option(DNMETIS_WERROR "Treat warnings as errors" OFF)
+option(DNMETIS_TESTS "Build the programs in tests/native" OFF)
 set(DNMETIS_SANITIZE "" CACHE STRING "A value for -fsanitize=")
 
 set(CMAKE_CXX_STANDARD 17)
@@ -39,10 +40,12 @@ target_link_libraries(dnmetis_emulator PRIVATE common)
 target_link_options(dnmetis_emulator PRIVATE -Wl,-soname,libnnopbase.so)
 
 if(SKBUILD)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+               ${SKBUILD_SABI_COMPONENT})
   find_package(nanobind CONFIG REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
-  nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+  # STABLE_ABI takes effect only where the build asks for it, as `make wheels` does.
+  nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
   target_link_libraries(_core PRIVATE core)
   install(TARGETS _core LIBRARY DESTINATION dnmetis_orch)
   install(TARGETS dnmetis_acl dnmetis_emulator LIBRARY DESTINATION dnmetis_orch/lib)
@@ -52,7 +55,11 @@ if(SKBUILD)
   install(FILES ${CMAKE_BINARY_DIR}/dnmetis_backend.py DESTINATION .)
 endif()
 
-if(DNMETIS_SANITIZE)
-  add_executable(exercise ../tests/native/exercise.cpp)
-  target_link_libraries(exercise PRIVATE core)
+if(DNMETIS_TESTS)
+  foreach(program exercise results)
+    add_executable(${program} ../tests/native/${program}.cpp)
+    target_link_libraries(${program} PRIVATE core)
+  endforeach()
+  # Every processor must make the same inputs.
+  target_compile_options(results PRIVATE -ffp-contract=off)
 endif()

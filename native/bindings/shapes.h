@@ -17,7 +17,7 @@ using DimsTuple = nb::typed<nb::tuple, int, nb::ellipsis>;
 inline DimsTuple to_tuple(const dnm_shape& shape) {
   auto dims = nb::steal<nb::tuple>(PyTuple_New(shape.rank));
   for (size_t i = 0; i < shape.rank; ++i) {
-    PyTuple_SET_ITEM(dims.ptr(), i, nb::int_(shape.dims[i]).release().ptr());
+    PyTuple_SetItem(dims.ptr(), i, nb::int_(shape.dims[i]).release().ptr());
   }
   return dims;
 }

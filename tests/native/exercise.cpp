@@ -1,4 +1,4 @@
-// Takes a model through every phase without Python, for the sanitizers.
+// Takes a model through every phase without Python, for the sanitizers and for aarch64.
 // Arguments: the ACL backend, libascendcl.so, an .om, and a value for its free dims.
 #include <cstdio>
 #include <cstring>
