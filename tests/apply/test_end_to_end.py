@@ -54,13 +54,24 @@ def test_quickstart_converges_and_follows_the_priorities(tmp_path, own_cache):
     assert ElementTree.parse(project.out / "junit.xml").getroot().get("failures") == "1"
 
 
-def test_the_readme_shows_what_the_tail_fault_prints(tmp_path):
+@pytest.mark.parametrize("readme", ["README.md", "README.zh-CN.md"])
+def test_the_readme_shows_what_the_tail_fault_prints(tmp_path, readme):
     project = shipped_scenario(tmp_path, "quickstart")
     done = project.cli("apply", project.file, "--var", "tail_priority=30", "--only", "GeluV2*")
     assert done.returncode == 1
-    shown = [line for line in code_blocks("README.md", "text")[0].splitlines() if "[" in line]
+    shown = [line for line in code_blocks(readme, "text")[0].splitlines() if "[" in line]
     assert shown
     assert all(line in done.stdout for line in shown)
+
+
+@pytest.mark.parametrize("language", ["sh", "yaml", "text"])
+def test_the_chinese_readme_has_the_same_commands_scenarios_and_outputs(language):
+    def without_comments(page):
+        lines = "".join(code_blocks(page, language)).splitlines()
+        return [line.partition(" # ")[0].rstrip() for line in lines]
+
+    assert without_comments("README.md")
+    assert without_comments("README.zh-CN.md") == without_comments("README.md")
 
 
 @pytest.mark.parametrize(

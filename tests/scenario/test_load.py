@@ -266,7 +266,7 @@ def test_generated_files_are_current():
 
 
 def test_every_scenario_in_the_docs_is_valid(load):
-    pages = ["README.md", *REPOSITORY.glob("docs/*.md")]
+    pages = ["README.md", "README.zh-CN.md", *REPOSITORY.glob("docs/*.md")]
     # A CI recipe begins with a comment that names its file.
     blocks = [
         text
