@@ -100,7 +100,7 @@ class Dumper:
 
     def write(self, feeds: Mapping[str, Array]) -> None:
         values = dict(zip(self._names, self._session.run(None, feeds), strict=True))
-        (folder := self._folder / str(next(self._executions))).mkdir(parents=True)
+        (folder := self._folder / str(next(self._executions))).mkdir(parents=True, exist_ok=True)
         for number, (name, op_type, inputs, outputs) in enumerate(self._tasks):
             if not any(port.tensor in values for port in outputs):
                 continue  # inside a branch
