@@ -20,6 +20,10 @@ from common import DNMETIS, ROOT, in_turns, seconds, show, workspace
 from support.project import Project
 
 FILES = 5000
+LIBRARIES = """
+import click, google.protobuf.descriptor_pb2, jinja2, numpy, rich.table, yaml, pydantic
+pydantic.create_model("One", x=int)
+"""
 _runs = itertools.count()
 
 
@@ -29,8 +33,12 @@ def bench(om: Path, *flags: str | Path) -> float:
 
 def one_inference(om: Path) -> None:
     numpy = partial(seconds, sys.executable, "-c", "import numpy")
-    ours, bare = in_turns(21, partial(bench, om), numpy)
-    show("one inference / import numpy", ours / bare, f"{ours:.3f} s and {bare:.3f} s", most=3.5)
+    libraries = partial(seconds, sys.executable, "-c", LIBRARIES)
+    ours, bare, floor = in_turns(21, partial(bench, om), numpy, libraries)
+    detail = (
+        f"{ours:.3f} s and {bare:.3f} s; importing its libraries alone takes {floor / bare:.1f}x"
+    )
+    show("one inference / import numpy", ours / bare, detail, most=3.5)
 
 
 def many_files(om: Path, inputs: Path) -> None:
