@@ -1,6 +1,11 @@
 """Latency under load on a fixed 1 ms model, against M/D/1 theory and against MLPerf LoadGen."""
 
+import os
 import re
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -14,7 +19,29 @@ from common import show, workspace
 from support.models import make_om
 from support.project import Project
 
-ROUNDS, SECONDS = 9, 6
+SECONDS, CORES = 4, os.sched_getaffinity(0)
+ROUNDS = {300: 15, 500: 15, 800: 41}  # by rate: a fuller queue's tail varies more
+
+
+@contextmanager
+def cores_kept_awake() -> Iterator[None]:
+    """LoadGen sleeps until each arrival, and an idle virtual core can wake milliseconds late."""
+    with ExitStack() as spinners:
+        for core in CORES:
+            spinner = spinners.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
+            spinners.callback(spinner.kill)
+            os.sched_setaffinity(spinner.pid, [core])
+            os.sched_setscheduler(spinner.pid, os.SCHED_IDLE, os.sched_param(0))
+        yield
+
+
+def take_a_core(_: object) -> None:
+    """Or LoadGen's logging thread wakes on the core that serves, and holds up the queue."""
+    own, *others = sorted(CORES)
+    for thread in map(int, os.listdir("/proc/self/task")):
+        os.sched_setaffinity(
+            thread, [own] if thread == threading.get_native_id() else others or [own]
+        )
 
 
 def ours(project: Project, om: Path, rate: float, seed: int) -> dict[str, float]:
@@ -40,8 +67,9 @@ def loadgen_p99_ms(om: Path, rate: float, seed: int, folder: Path) -> float:
 
         model.infer(array)
         system = loadgen.ConstructSUT(serve, lambda: None)
-        samples = loadgen.ConstructQSL(1, 1, lambda _: None, lambda _: None)
-        loadgen.StartTestWithLogSettings(system, samples, settings, logs)
+        samples = loadgen.ConstructQSL(1, 1, take_a_core, lambda _: os.sched_setaffinity(0, CORES))
+        with cores_kept_awake():
+            loadgen.StartTestWithLogSettings(system, samples, settings, logs)
         loadgen.DestroyQSL(samples)
         loadgen.DestroySUT(system)
     summary = (folder / "mlperf_log_summary.txt").read_text()
@@ -53,13 +81,14 @@ def off_by(value: float, other: float) -> float:
 
 
 restart_with_bare_loop()  # for its environment, in which open_model finds the emulator
+Path("/proc/self/timerslack_ns").write_text("1")  # or each of LoadGen's sleeps ends 50 us late
 with workspace() as folder:
     om = make_om(folder / "fixed", synthetic="latency_us=1000 spin_us=1000 jitter_us=0")
     project = Project(folder / "project")
-    for rate in (300, 500, 800):
+    for rate, count in ROUNDS.items():
         rounds = [
             (ours(project, om, rate, seed), loadgen_p99_ms(om, rate, seed, folder))
-            for seed in range(ROUNDS)
+            for seed in range(count)
         ]
         mean, p99 = (median(r[f"loaded_{name}_ms"] for r, _ in rounds) for name in ("mean", "p99"))
         share, theirs = rate / 1000, median(p99 for _, p99 in rounds)
