@@ -10,9 +10,8 @@ from pathlib import Path
 from statistics import median
 
 import mlperf_loadgen as loadgen
-import numpy as np
 
-from dnmetis_orch import open_model
+from dnmetis_orch import _core, open_model
 
 from bare import restart_with_bare_loop
 from common import show, workspace
@@ -57,15 +56,18 @@ def loadgen_p99_ms(om: Path, rate: float, seed: int, folder: Path) -> float:
     settings.server_target_qps, settings.schedule_rng_seed = rate, seed
     settings.min_query_count, settings.min_duration_ms = int(rate * SECONDS), 0
     logs.log_output.outdir, logs.enable_trace = str(folder), False
-    array = np.ones((1, 3), np.float32)
     with open_model(om) as model:
+        # As little Python as can be: what serving adds to the model's time lengthens the queue.
+        request = _core.Request(model._session, [(1, 3)])
+        responses = [response := loadgen.QuerySampleResponse(0, 0, 0)]
 
         def serve(queries: list[loadgen.QuerySample]) -> None:
             for query in queries:
-                model.infer(array)
-                loadgen.QuerySamplesComplete([loadgen.QuerySampleResponse(query.id, 0, 0)])
+                response.id = query.id
+                request.run(0)
+                loadgen.QuerySamplesComplete(responses)
 
-        model.infer(array)
+        request.run(0)
         system = loadgen.ConstructSUT(serve, lambda: None)
         samples = loadgen.ConstructQSL(1, 1, take_a_core, lambda _: os.sched_setaffinity(0, CORES))
         with cores_kept_awake():

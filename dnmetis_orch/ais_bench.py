@@ -7,12 +7,14 @@ import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.errors import DnmetisError, InputError
+from dnmetis_orch.compat.aipp_config import read_aipp_config
 from dnmetis_orch.inference import LoadedModel, open_model
 from dnmetis_orch.tensors.spec import Array, TensorSpec
 
@@ -20,6 +22,11 @@ __all__ = ["InferSession"]
 
 _MODES = ("static", "dymbatch", "dymhw", "dymdims", "dymshape")
 _USUAL_OUTPUT_BYTES = 16 << 20
+
+
+@cache
+def _datatype(name: str) -> enum.Enum:
+    return enum.Enum("dtype", [name])[name]  # type: ignore[misc]
 
 
 @dataclass(frozen=True)
@@ -32,9 +39,8 @@ class _TensorDescription:
 
     @classmethod
     def of(cls, spec: TensorSpec) -> Self:
-        datatype: Any = enum.Enum("dtype", [spec.dtype.name])  # type: ignore[misc]
         size = 0 if spec.is_free else spec.nbytes
-        return cls(spec.name, datatype[spec.dtype.name], list(spec.shape), size, size)
+        return cls(spec.name, _datatype(spec.dtype.name), list(spec.shape), size, size)
 
 
 @dataclass
@@ -65,11 +71,15 @@ class InferSession:
         acl_json_path: str | None = None,
         debug: bool = False,
         loop: int = 1,
+        *,
+        aipp_config: str | Path | None = None,
     ) -> None:
         self.device_id, self.model_path, self.loop = device_id, model_path, loop
         self._options: dict[str, Any] = {"saturation": True}  # as ais_bench sets it
         if acl_json_path:
             self._options["acl_json"] = acl_json_path
+        if aipp_config:
+            self._options["aipp"] = read_aipp_config(Path(aipp_config))
         self._output_bytes, self._started_ns = _USUAL_OUTPUT_BYTES, time.perf_counter_ns()
         self._model, self._summary = self._open(), _Summary()
         self.outputs_names = [spec.name for spec in self._model.outputs]
@@ -94,11 +104,28 @@ class InferSession:
     def get_outputs(self) -> list[_TensorDescription]:
         return list(map(_TensorDescription.of, self._model.outputs))
 
-    def _make_room(self, custom_sizes: int | Sequence[int]) -> None:
-        if (wanted := int(np.max(custom_sizes))) > self._output_bytes:
-            self._model.close()
-            self._output_bytes = wanted
+    def set_custom_outsize(self, custom_sizes: int | Sequence[int] | None) -> None:
+        if (wanted := int(np.max(custom_sizes or 0))) <= (before := self._output_bytes):
+            return
+        self._model.close()  # first, since the device may not hold two
+        self._output_bytes = wanted
+        try:
             self._model = self._open()
+        except DnmetisError:
+            self._output_bytes = before
+            self._model = self._open()
+            raise
+
+    def set_loop_count(self, loop: int) -> None:
+        self.loop = loop
+
+    def set_staticbatch(self, *_: object) -> None:
+        """The arrays' shapes choose the gear."""
+
+    set_dynamic_batchsize = set_dynamic_hw = set_dynamic_dims = set_dynamic_shape = set_staticbatch
+
+    def run(self, feeds: Sequence[Any], out_array: bool = False) -> list[Array]:
+        return self.infer(feeds, out_array=out_array)
 
     def infer(
         self,
@@ -114,7 +141,7 @@ class InferSession:
             inputs = ", ".join(map(str, self._model.inputs))
             raise InputError(f"feeds is a list with an array for each input: {inputs}")
         if mode == "dymshape":
-            self._make_room(custom_sizes)
+            self.set_custom_outsize(custom_sizes)
         arrays = list(map(_as_static, map(np.asarray, feeds), self._model.inputs))
         for _ in range(max(self.loop, 1)):
             outputs = self._model.infer(*arrays)

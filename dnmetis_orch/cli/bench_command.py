@@ -118,7 +118,7 @@ def _show_several(report: "Report", devices: list[int]) -> None:
 @click.option("--acl_json_path", type=PATH, help="The file for aclInit.")
 @_switch("--profiler", "Write CANN's profile to <output>/profiler.")
 @_switch("--dump", "Write each node's tensors to <output>/dump.")
-@_switch("--debug", "Show the model's inputs and outputs, and its log.")
+@_switch("--debug", "Show the model's inputs and outputs, and where its log is.")
 @_switch("--display_all_summary", "Show the copies' times too.")
 @_always("--pipeline")
 @_always("--auto_set_dymshape_mode")
@@ -150,6 +150,8 @@ def bench(debug: bool, display_all_summary: bool, **given: Any) -> int:
         withdraw_summaries(flags.output / flags.output_dirname)
     with clearing_on_error("bench", ours["out"]):
         scenario, settings = prepare("bench", bench_scenario(flags), **ours)
+    if not all(model.batch_axis for model in scenario.models):
+        say("warning: with --batchsize 1, each file and each sample is a whole input", "yellow")
     report, folder = apply_and_show(scenario, settings), settings.report_folder(scenario)
     if debug and report.cases:
         _describe(flags.model, report.cases[0], folder / report.cases[0].name)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from dnmetis_orch.settings import Settings
 
 POSITIVE = click.IntRange(min=1)
+# They must not make an abbreviation ambiguous that the other tool takes.
+_OUR_FLAGS = ("--toolkit", "--emulate", "--opp", "--save-scenario", "--out", "--msame")
 _HEADER = "# Written by dnmetis --save-scenario. Remove this line to protect your edits.\n"
 
 
@@ -27,7 +29,8 @@ class PeerCommand(click.Command):
         known = [name for param in self.get_params(ctx) for name in param.opts]
         if not flag.startswith("--") or flag in ("--", *known):
             return argument
-        if len(meant := [name for name in known if name.startswith(flag)]) > 1:
+        meant = [name for name in known if name.startswith(flag)]
+        if len(meant := [name for name in meant if name not in _OUR_FLAGS] or meant) > 1:
             raise click.UsageError(f"{flag} could mean {' or '.join(meant)}", ctx)
         return meant[0] + equals + value if meant else argument
 

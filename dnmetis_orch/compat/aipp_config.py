@@ -26,7 +26,7 @@ def read_aipp_config(path: Path) -> Values:
     try:
         # These files are indented at will, which INI would take for continued values.
         parser.read_file(map(str.strip, read_text(path).text.splitlines()), path.name)
-        settings = {key: _typed(text) for key, text in parser.items(_SECTION)}
+        settings = {key: _typed(text.strip("\"'")) for key, text in parser.items(_SECTION)}
         DynamicAipp(settings)
     except (configparser.MissingSectionHeaderError, configparser.NoSectionError):
         raise InputError(f"{path}: needs the line [{_SECTION}] before its keys") from None

@@ -47,7 +47,7 @@ class BenchFlags:
 
 
 def _require_consistent(flags: BenchFlags) -> None:
-    for group in (_SHAPE_FLAGS, ("profiler", "dump", "acl_json_path")):
+    for group in (_SHAPE_FLAGS, ("profiler", "dump")):
         if len(given := [f"--{flag}" for flag in group if getattr(flags, flag)]) > 1:
             raise InputError(f"give only one of {', '.join(given)}")
     for flag in ("output_dirname", "profiler", "dump"):
@@ -101,9 +101,15 @@ def _shapes(flags: BenchFlags, from_range: dict[str, list[int]] | None) -> Value
         entry["shapes"] = from_range
     if flags.batchsize == 1:
         first = next(iter((model_inputs(flags.model) | entry.get("shapes", {})).values()), ())
-        if first and first[0] > 1:
+        if from_range or (first and first[0] > 1):
             del entry["batch"]
             entry["batch_axis"] = False
+    elif (
+        size
+        and (first := next(iter(entry.get("shapes", {}).values()), ()))[1:]
+        and first[0] != size
+    ):
+        raise InputError(f"--batchsize is {size}, but the shape {first} has a batch of {first[0]}")
     if has_suffix(flags.model, ".onnx"):
         declared = onnx_inputs(flags.model).items()
         shapes = {n: (size or 1, *s[1:]) if s[:1] == (-1,) else s for n, s in declared}
@@ -131,15 +137,16 @@ def _saving(flags: BenchFlags, folder: Path) -> Values:
     return saved | {"style": "msame"} | ({} if from_folders else {"stem": flags.model.stem})
 
 
+def _name_of(shapes: dict[str, list[int]]) -> str:
+    return "_".join("x".join(map(str, dims)) for dims in shapes.values())
+
+
 def _variants(flags: BenchFlags) -> dict[str, Values]:
     """Each model's shape keys, by its name. A lone model's is empty."""
     if flags.dymShape_range:
         from dnmetis_orch.compat.shape_range import shapes_in
 
-        return {
-            "_".join("x".join(map(str, dims)) for dims in each.values()): _shapes(flags, each)
-            for each in shapes_in(flags.dymShape_range)
-        }
+        return {_name_of(each): _shapes(flags, each) for each in shapes_in(flags.dymShape_range)}
     names = [f"device{device}_{place}" for place, device in enumerate(flags.devices)]
     return dict.fromkeys(names if len(names) > 1 else [""], _shapes(flags, None))
 

@@ -7,7 +7,8 @@ from typing import Any
 from dnmetis_orch.base.errors import InputError
 from dnmetis_orch.cann.om import read_om
 from dnmetis_orch.compat.flags import Values, has_suffix, onnx_inputs
-from dnmetis_orch.datasets.tensor_index import tensor_files_in
+from dnmetis_orch.datasets.tensor_index import pair_inputs, tensor_files_in
+from dnmetis_orch.datasets.tensors import TensorDataset
 from dnmetis_orch.tensors.spec import Shape, at_position
 
 
@@ -46,9 +47,12 @@ def bench_inputs(text: str, model: Path) -> dict[str, Any]:
 
 def divided(inputs: Values, parts: int) -> list[Values]:
     """Consecutive shares of each input's files."""
-    files = {k: tensor_files_in(v) if isinstance(v, Path) else v for k, v in inputs.items()}
-    if (count := min(map(len, files.values()))) < parts:
-        raise InputError(f"--divide_input cannot share {count} files among {parts} devices")
+    listed = {key: own if isinstance(own, list) else [own] for key, own in inputs.items()}
+    whole = TensorDataset.model_construct(kind="tensors", inputs=listed, stacked=False)
+    names, sources = pair_inputs(whole)
+    if len(names) < parts:
+        raise InputError(f"--divide_input cannot share {len(names)} files among {parts} devices")
+    files = {key: own for key, own in sources.items() if isinstance(own, list)}
     return [
         {
             key: own[len(own) * i // parts : len(own) * (i + 1) // parts]

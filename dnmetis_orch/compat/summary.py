@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,8 +25,8 @@ def _summary_path(outputs: Path) -> Path:
 
 def withdraw_summaries(outputs: Path) -> None:
     """Also those of each device or shape."""
-    for pattern in ("device[0-9]*_summary.json", "[0-9]*_summary.json"):
-        for path in outputs.glob(pattern):
+    for path in outputs.glob("*_summary.json"):
+        if re.fullmatch(r"(device\d+_\d+|\d+(_\d+)*(x\d+(_\d+)*)+)_summary\.json", path.name):
             path.unlink()
     _summary_path(outputs).unlink(missing_ok=True)
 

@@ -59,10 +59,11 @@ class RanBatch(NamedTuple):
         for output in outputs:
             share, spare = divmod(output.shape[axis] if axis < output.ndim else 0, self.rows)
             if spare or not share or (share > 1 and self.output_axis is None):
+                fix = "set" if self.output_axis is None else "correct"
                 raise InputError(
                     f"an output of shape {list(output.shape)} cannot be split into {self.rows} "
-                    "samples; set output_batch_axis (--output_batchsize_axis), or use batch 1 or "
-                    "whole_batches"
+                    f"samples along axis {axis}; {fix} output_batch_axis "
+                    "(--output_batchsize_axis), or use batch 1 or whole_batches"
                 )
             shares.append((output, share))
         before = (slice(None),) * axis

@@ -239,7 +239,7 @@ def _msopst(
             dtype, shape = _nth(each, "type", variant), _shape(each.get("shape", ()))
             if dtype != "UNDEFINED":
                 origin: Any = _nth(each, "ori_format", variant), tuple(each.get("ori_shape", shape))
-                layout = _nth(each, "format", variant) or "ND"
+                layout = str(_nth(each, "format", variant) or "ND").strip().upper()
                 plan = replace(
                     plan,
                     dtype=dtype_name(dtype),

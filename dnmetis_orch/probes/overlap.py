@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 
 from dnmetis_orch import _core
 from dnmetis_orch.backends.buffers import POISON
+from dnmetis_orch.base.errors import some
 from dnmetis_orch.probes.batches import Filled
 
 # ACL locks a loaded model to one kind of execute, so overlapping costs a load or two more.
@@ -33,8 +34,10 @@ class Overlap:
 
     def _suspects(self) -> str:
         waiting = (*self._finished, *self._queued)
-        if culprit := next((batch for batch in waiting if batch.buffers.is_untouched()), None):
-            return where(culprit)
+        if untouched := [batch for batch in waiting if batch.buffers.is_untouched()]:
+            # A sound batch looks the same, if its outputs are the poison's bytes by right.
+            others = some((batch.samples[0].id for batch in untouched[1:]), _MOST_SLOTS)
+            return where(untouched[0]) + (f"; or else on {others}" if others else "")
         first, last = self._unconfirmed[0], self._unconfirmed[-1]
         return f"in one of the batches from that of {first} to that of {last}"
 

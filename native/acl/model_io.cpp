@@ -184,8 +184,8 @@ void ModelIo::take_raw_images(const Caller& acl, aclmdlDesc* desc, Port& image,
                               size_t parameter_input, const Options& options) {
   const std::string subject = "input '" + image.name + "' uses dynamic AIPP";
   if (!options.aipp) {
-    throw std::runtime_error(subject + "; give its settings as the backend option aipp, or with " +
-                             "--aipp_config");
+    throw std::runtime_error(subject + "; give its settings as the backend option aipp, or as " +
+                             "aipp_config (bench's flag, or InferSession's keyword)");
   }
   if (kind == ShapeKind::kDimsGears || (!has_gears() && is_free(image.declared))) {
     throw std::runtime_error(subject + ", which needs a static shape, or batch or image gears");

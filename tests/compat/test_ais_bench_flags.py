@@ -17,7 +17,7 @@ def test_switches_take_a_value_or_none_and_flags_may_be_cut_short(project):
     make_tensors(project / "x", {"s": [[1, 2, 3]]})
     flags = ["--pipeline", "1", "--auto_set_dymshape_mode", "--perf=0", "--dymBatch", 0, "--deb"]
     flags += ["--run_mode", "files", "--threads", 2, "--display_all_summary", "true"]
-    done = bench(project, "--mod", make_om(project / "m"), "--inp=x", "--output_dir", "d", *flags)
+    done = bench(project, "--m", make_om(project / "m"), "--inp=x", "--output_dir", "d", *flags)
     assert np.fromfile(project / "out/d/s_0.bin", np.float32).tolist() == [1, 2, 3]
     assert "input x: [1, 3]" in done.stdout
     assert "m: h2d_mean_ms " in done.stdout
@@ -46,6 +46,11 @@ def test_a_range_of_shapes_is_a_case_for_each(project):
     sizes = {p.parent.name: p.stat().st_size // 4 for p in (project / OUT).glob("*/*.bin")}
     assert sizes == {"1x1x1x2": 2, "1x1x1x6": 6, "3x1x1x2": 6, "3x1x1x6": 18, "1x1x1x7": 7}
     assert "3x1x1x6: execute_throughput " in done.stdout
+    bench(project, "-m", om, "--dymShape_range", "x:1~2,1,1,1", "--batchsize", 1)
+    assert [case["name"] for case in report(project)["cases"]] == ["1x1x1x1", "2x1x1x1"]
+    assert len(list((project / OUT).glob("*.json"))) == 2
+    done = bench(project, "-m", om, "--dymShape", "x:1,1,1,2", "--batchsize", 4, status=2)
+    assert "--batchsize is 4, but the shape [1, 1, 1, 2] has a batch of 1" in done.stderr
 
 
 def test_outputs_are_split_along_the_axis_that_is_named(project):
@@ -72,7 +77,7 @@ def test_classes_and_references_follow_the_output_batch_axis(project):
 def test_batchsize_1_takes_an_input_without_a_batch_axis(project):
     om = make_om(project / "m", "g (float[3,4,4] x) => (float[3,4,4] y) { y = Neg (x) }")
     np.arange(48, dtype=np.float32).tofile(project / "x/s.bin")
-    bench(project, "-m", om, "-i", "x", "--batchsize", 1)
+    assert "a whole input" in bench(project, "-m", om, "-i", "x", "--batchsize", 1).stdout
     assert np.array_equal(np.fromfile(project / f"{OUT}/s_0.bin", np.float32), -np.arange(48))
     summary = json.loads((project / f"{OUT}_summary.json").read_text())
     assert summary["throughput"] == pytest.approx(1000 / np.mean(summary["npu_compute_time_list"]))
@@ -90,8 +95,20 @@ def test_several_devices_run_at_once(project, divides, shares):
         assert found == {f"s{i}_0.bin": int(i) for i in share}
         total += json.loads((project / f"{OUT}/{name}_summary.json").read_text())["throughput"]
     assert f"summary throughput: {total:.6g}" in done.stdout
+    (anothers := project / f"{OUT}/2026_12_28-09_21_54_summary.json").touch()
     bench(project, "-m", "missing.om", *flags, status=2)
-    assert not list((project / OUT).glob("*.json"))
+    assert list((project / OUT).glob("*.json")) == [anothers]
+
+
+def test_files_are_paired_before_they_are_divided(project):
+    om = make_om(project / "m", "g (float[1] a, float[1] b) => (float[1] y) { y = Sub (a, b) }")
+    make_tensors(project / "a", {"s0": [0], "s1": [10]})
+    make_tensors(project / "b", {"s1": [1], "s9": [9]})
+    flags = ["-m", om, "-i", "a,b", "--device", "0,1", "--divide_input"]
+    assert "not all of them have s0, s9" in bench(project, *flags, status=2).stderr
+    (project / "b/s9.npy").rename(project / "b/s0.npy")
+    bench(project, *flags)
+    assert np.fromfile(project / f"{OUT}/device1_1/s1_0.bin", np.float32).tolist() == [9]
 
 
 def test_dump_and_profiler_go_where_ais_bench_puts_them(project):

@@ -154,6 +154,16 @@ with pytest.warns(UserWarning, match="looks like HWC"):
 for wrong in ((ones,), ([ones, ones],), ([ones], "dynamic")):
     with pytest.raises(InputError):
         session.infer(*wrong)
+assert session.get_inputs()[0].datatype == y.datatype
+ranged = InferSession(0, "dymshape.om")
+with pytest.raises(RunError, match="aclrtMalloc"):
+    ranged.set_custom_outsize(10**14)
+assert ranged.infer([ones[:, :1, :1]], "dymshape", None)[0].sum() == 8
+pixels = np.arange(12, dtype=np.uint8).reshape(1, 2, 2, 3)
+(doubled,) = InferSession(0, "aipp.om", aipp_config="a.config").infer([pixels])
+assert np.array_equal(doubled, 2 * pixels.transpose(0, 3, 1, 2))
+session.set_staticbatch()
+assert np.array(session.run([ones])[0]).sum() == 48
 session.free_resource()
 with pytest.raises(RunError, match="closed"):
     session.infer([ones])
@@ -173,7 +183,11 @@ InferSession.finalize()
 
 @pytest.mark.end_to_end
 def test_scripts_for_ais_benchs_interface(project, monkeypatch):
+    source = 'input_format: "RGB888_U8"\nsrc_image_size_w: 2\nsrc_image_size_h: 2'
+    dynamic = "aipp_op { aipp_mode: dynamic max_src_image_size: 12 }"
+    write_files(project.root, {"a.cfg": dynamic, "a.config": f"[aipp_op]\n{source}"})
     for name, flags in {
+        "aipp": {"input_shape": "x:1,3,2,2", "insert_op_conf": "a.cfg"},
         "static": {"input_shape": "x:1,3,2,4"},
         "dymbatch": {"input_shape": "x:-1,1,1,1", "dynamic_batch_size": "1,2"},
         "dymhw": {"input_shape": "x:1,1,-1,-1", "dynamic_image_size": "2,3;4,4"},

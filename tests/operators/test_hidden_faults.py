@@ -114,7 +114,7 @@ def test_verdict(write, op, golden, keys, status):
 
 @pytest.mark.parametrize(("length", "status"), [(4090, "passed"), (4096, "failed")])
 def test_msopst_fails_on_one_element_that_is_far_off(write, project, length, status):
-    tensor = {"shape": [length], "type": "float16", "value_range": [1, 2]}
+    tensor = {"shape": [length], "type": "float16", "format": "nd ", "value_range": [1, 2]}
     case = {"case_name": "c", "input_desc": [tensor] * 2, "output_desc": [tensor]}
     (project / "c.json").write_text(json.dumps([case | {"error_threshold": [0.01, 0.05]}]))
     assert write("Short", "add", cases="c.json").apply().status == status

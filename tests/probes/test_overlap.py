@@ -68,6 +68,13 @@ def test_a_fault_in_the_queue_is_an_error_that_says_where(project, audit, fault,
     assert (audit()["violations"], audit()["leaks"]) == ([], {})
 
 
+def test_an_output_that_is_rightly_all_ones_does_not_take_the_blame_alone(project):
+    graph = "g (int64[1] x) => (int64[1] y) { y = Neg (x) }"
+    om = make_om(project / "m", graph, faults="fail:kernel:100")
+    case = project.case(om, data=tensors(project, [[int(i == 95)] for i in range(COUNT)]))
+    assert "on s95, as [1]; or else on s100" in case.error
+
+
 def test_a_bad_file_ends_the_pass_with_nothing_in_flight(project, audit):
     data = tensors(project, NUMBERED)
     np.save(project / "x/s90.npy", np.ones(7))
