@@ -26,7 +26,9 @@ _USUAL_OUTPUT_BYTES = 16 << 20
 
 @cache
 def _datatype(name: str) -> enum.Enum:
-    return enum.Enum("dtype", [name])[name]  # type: ignore[misc]
+    dtype: Any = enum.Enum("dtype", [name])  # type: ignore[misc]
+    member: enum.Enum = dtype[name]
+    return member
 
 
 @dataclass(frozen=True)

@@ -104,12 +104,12 @@ def _shapes(flags: BenchFlags, from_range: dict[str, list[int]] | None) -> Value
         if from_range or (first and first[0] > 1):
             del entry["batch"]
             entry["batch_axis"] = False
-    elif (
-        size
-        and (first := next(iter(entry.get("shapes", {}).values()), ()))[1:]
-        and first[0] != size
-    ):
-        raise InputError(f"--batchsize is {size}, but the shape {first} has a batch of {first[0]}")
+    elif size and entry.get("shapes"):
+        shape = next(iter(entry["shapes"].values()))
+        if len(shape) > 1 and shape[0] != size:
+            raise InputError(
+                f"--batchsize is {size}, but the shape {shape} has a batch of {shape[0]}"
+            )
     if has_suffix(flags.model, ".onnx"):
         declared = onnx_inputs(flags.model).items()
         shapes = {n: (size or 1, *s[1:]) if s[:1] == (-1,) else s for n, s in declared}
