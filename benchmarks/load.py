@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -25,9 +26,11 @@ ROUNDS = {300: 15, 500: 15, 800: 41}  # by rate: a fuller queue's tail varies mo
 @contextmanager
 def cores_kept_awake() -> Iterator[None]:
     """LoadGen sleeps until each arrival, and an idle virtual core can wake milliseconds late."""
+    # Yielding, since even an idle-class task is now and then given a whole scheduler tick.
+    spin = [sys.executable, "-c", "import os\nwhile True: os.sched_yield()"]
     with ExitStack() as spinners:
         for core in CORES:
-            spinner = spinners.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
+            spinner = spinners.enter_context(subprocess.Popen(spin))
             spinners.callback(spinner.kill)
             os.sched_setaffinity(spinner.pid, [core])
             os.sched_setscheduler(spinner.pid, os.SCHED_IDLE, os.sched_param(0))
