@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -92,7 +93,8 @@ def speed(project: Project) -> None:
 
     def accuracy_pass() -> None:
         """Listing, hashing, loading the model, running and scoring: all but the process's start."""
-        assert len(case.probes[0].run(Bench(job_for(case))).predictions) == COUNT
+        job = replace(job_for(case), is_timed=False)  # as `apply` does with `performance: false`
+        assert len(case.probes[0].run(Bench(job)).predictions) == COUNT
 
     def first_run(work: Any = accuracy_pass, idle_seconds: float = 0) -> float:
         shutil.rmtree(os.environ["DNMETIS_CACHE"], ignore_errors=True)

@@ -11,13 +11,17 @@ from dnmetis_orch.probes.batches import Filled
 
 # ACL locks a loaded model to one kind of execute, so overlapping costs a load or two more.
 LEAST_BATCHES = 64
-_MOST_SLOTS, _SLOT_BYTES = 16, 64 << 20
+_USUAL_SLOTS, _MOST_SLOTS = 4, 16
+_CACHED_BYTES, _MOST_BYTES = 2 << 20, 64 << 20
 # Only an idle queue is sure to report a kernel's fault, and a late report blames many samples.
 _BATCHES_BETWEEN_DRAINS = 512
 
 
 def slots_for(batch_bytes: int) -> int:
-    return max(2, min(_MOST_SLOTS, _SLOT_BYTES // max(batch_bytes, 1)))
+    """A deeper queue rides out the host's pauses, but is slower once it outgrows a core's cache."""
+    size = max(batch_bytes, 1)
+    wanted = max(_USUAL_SLOTS, min(_MOST_SLOTS, _CACHED_BYTES // size))
+    return max(2, min(wanted, _MOST_BYTES // size))
 
 
 def where(batch: Filled) -> str:
