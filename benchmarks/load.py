@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import median
 
 import mlperf_loadgen as loadgen
+import numpy as np
 
 from dnmetis_orch import _core, open_model
 
@@ -20,7 +21,8 @@ from support.models import make_om
 from support.project import Project
 
 SECONDS, CORES = 4, os.sched_getaffinity(0)
-ROUNDS = {300: 15, 500: 15, 800: 41}  # by rate: a fuller queue's tail varies more
+# By rate. The two sides draw different arrivals, and a fuller queue's tail varies more with them.
+ROUNDS = {300: 21, 500: 61, 800: 81}
 
 
 @contextmanager
@@ -81,6 +83,17 @@ def loadgen_p99_ms(om: Path, rate: float, seed: int, folder: Path) -> float:
     return int(re.findall(r"99\.00 percentile latency \(ns\)\s*: (\d+)", summary)[0]) / 1e6
 
 
+def ideal_p99_ms(rate: int, rounds: int) -> tuple[float, float]:
+    """What a 1 ms queue with no overhead gives, and the % by which two runs of it differ (1 sd)."""
+    random, count = np.random.default_rng(0), rate * SECONDS
+    medians, served_before = [], np.arange(count)
+    for _ in range(200):
+        arrived = random.exponential(1000 / rate, (rounds, count)).cumsum(axis=1)
+        started = np.maximum.accumulate(arrived - served_before, axis=1) + served_before
+        medians.append(np.median(np.quantile(started + 1 - arrived, 0.99, axis=1)))
+    return float(np.mean(medians)), float(100 * np.sqrt(2) * np.std(medians) / np.mean(medians))
+
+
 def off_by(value: float, other: float) -> float:
     return 100 * abs(value / other - 1)
 
@@ -100,5 +113,6 @@ with workspace() as folder:
         theory = 1 + share / (2 * (1 - share))
         detail = f"{mean:.3f} ms against {theory:.3f} ms"
         show(f"{share:.0%} load: mean, % off M/D/1", off_by(mean, theory), detail, most=10)
-        detail = f"{p99:.2f} ms against {theirs:.2f} ms"
+        ideal, chance = ideal_p99_ms(rate, count)
+        detail = f"{p99:.2f} ms against {theirs:.2f} ms; ideal {ideal:.2f} ms, chance {chance:.1f}%"
         show(f"{share:.0%} load: p99, % off LoadGen", off_by(p99, theirs), detail, most=10)
