@@ -1,6 +1,8 @@
 """A detector's boxes against the annotated ones, and `detections.csv`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -25,17 +27,28 @@ _CONFIDENT, _MOST_DRAWN = 0.3, 30
 _NOTHING = Detections(np.empty((0, 4)), np.empty(0), np.empty(0, int))
 
 
-def _as_coco(images: int, categories: list[int], objects: Objects) -> Any:
+def _as_coco(images: set[int], objects: Objects) -> Any:
     coco = COCO()
     coco.dataset = {
-        "images": [{"id": position} for position in range(images)],
-        "categories": [{"id": each} for each in categories],
+        "images": [{"id": position} for position in images],
+        "categories": [{"id": 0}],
         "annotations": objects,
     }
     for number, each in enumerate(objects, start=1):  # the library takes the id 0 for no match
-        each |= {"id": number, "area": each["bbox"][2] * each["bbox"][3]}
+        each |= {"id": number, "category_id": 0, "area": each["bbox"][2] * each["bbox"][3]}
     coco.createIndex()
     return coco
+
+
+def _precision_of_category(truth: Objects, found: Objects) -> Array:
+    """By IoU threshold and recall."""
+    images = {each["image_id"] for each in (*truth, *found)}
+    judge = COCOeval(_as_coco(images, truth), _as_coco(images, found), "bbox")
+    judge.params.areaRng, judge.params.maxDets = judge.params.areaRng[:1], [100]
+    judge.evaluate()
+    judge.accumulate()
+    precision: Array = judge.eval["precision"][..., 0, 0, 0]
+    return precision
 
 
 class DetectionScorer(Scorer):
@@ -87,23 +100,30 @@ class DetectionScorer(Scorer):
             for row in zip(classes.tolist(), scores.tolist(), boxes.tolist(), strict=True):
                 yield position, *row
 
+    def _by_category(self) -> Iterator[tuple[Objects, Objects]]:
+        """The true and the found boxes. One at a time, as the library needs a dict for each box."""
+        annotated = defaultdict(list)
+        for position, objects in enumerate(self._scoring.index.annotations or ()):
+            for each in objects:
+                annotated[each["category_id"]].append((position, each))
+        boxes, scores, classes = map(np.concatenate, zip(*self._found, strict=True))
+        images = np.repeat(np.arange(len(self._found)), [len(each.scores) for each in self._found])
+        for category in sorted(annotated):
+            columns = (column[classes == category].tolist() for column in (images, scores, boxes))
+            yield (
+                [
+                    {"image_id": at, "bbox": each["bbox"], "iscrowd": each["iscrowd"]}
+                    for at, each in annotated[category]
+                ],
+                [
+                    {"image_id": at, "score": score, "bbox": box}
+                    for at, score, box in zip(*columns, strict=True)
+                ],
+            )
+
     def _precision(self) -> Array:
         """By IoU threshold, recall and category; only the categories that have objects."""
-        images, categories = len(self._found), list(self._categories)
-        truth = [
-            {key: each[key] for key in ("category_id", "bbox", "iscrowd")} | {"image_id": position}
-            for position, objects in enumerate(self._scoring.index.annotations or ())
-            for each in objects
-        ]
-        found = [
-            {"image_id": position, "category_id": category, "score": score, "bbox": box}
-            for position, category, score, box in self._rows()
-        ]
-        judge = COCOeval(*(_as_coco(images, categories, each) for each in (truth, found)), "bbox")
-        judge.params.areaRng, judge.params.maxDets = judge.params.areaRng[:1], [100]
-        judge.evaluate()
-        judge.accumulate()
-        precision: Array = judge.eval["precision"][..., 0, 0]
+        precision = np.stack(list(starmap(_precision_of_category, self._by_category())), axis=-1)
         return precision[:, :, precision[0, 0] >= 0]
 
     def _doubts(self) -> Iterator[str]:

@@ -1,9 +1,12 @@
+import csv
 import json
 import sys
 
 import numpy as np
 import pytest
 from PIL import Image
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 
 from dnmetis_orch import InputError
 from dnmetis_orch.datasets.geometry import Geometry
@@ -106,6 +109,46 @@ def test_a_wrong_detector_fails(zoo, constant, operation):
     case = detect(zoo, followed_by(zoo, "finder", HEAD.format(constant, operation)))
     assert case.status == "failed"
     assert case.metrics["map"] < 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_map_is_what_pycocotools_gives_for_the_whole_set_at_once(zoo, seed):
+    """With tied scores, crowds, and categories that are only found, only true or only crowds."""
+    random = np.random.default_rng(seed)
+    corners = random.uniform(30, 60, (260, 2))
+    corners = np.hstack([corners, corners + random.uniform(15, 35, (260, 2))])
+    classes = random.choice([1, 3, 4, 5, 99], 260, p=[0.5, 0.2, 0.1, 0.1, 0.1])
+    rows = np.column_stack([corners, random.integers(1, 9, 260) / 8, classes])
+    constant = f"float[1,260,6] {{{', '.join(map(str, rows.ravel()))}}}"
+    head = f"g (float[n,7,3] found) => (float[1,260,6] y) {{ y = Constant <value = {constant}> ()}}"
+    instances = json.loads((zoo / "instances.json").read_text())
+    instances["categories"] = [{"id": each} for each in (7, 5, 4, 3, 1)]
+    instances["annotations"] = [
+        {
+            "id": number,
+            "image_id": int(random.integers(1, len(instances["images"]))),
+            "category_id": (category := int(random.choice([1, 3, 5, 7]))),
+            "bbox": [*random.uniform(30, 60, 2), *random.uniform(25, 50, 2)],
+            "area": 1,
+            "iscrowd": int(category == 5 or random.random() < 0.2),
+        }
+        for number in range(1, 60)
+    ]
+    (zoo / "instances.json").write_text(json.dumps(instances))
+    case = detect(zoo, followed_by(zoo, "finder", head), decode="boxes", targets={})
+
+    (written,) = zoo.out.rglob("detections.csv")
+    found = [
+        [int(sample.removesuffix(".png")), *map(float, box), float(score), int(category)]
+        for sample, category, score, *box in list(csv.reader(written.read_text().splitlines()))[1:]
+    ]
+    truth = COCO(zoo / "instances.json")
+    judge = COCOeval(truth, truth.loadRes(np.array(found)), "bbox")
+    judge.evaluate()
+    judge.accumulate()
+    judge.summarize()
+    assert 0 < judge.stats[0] < judge.stats[1] < 1
+    assert [case.metrics["map"], case.metrics["map50"]] == pytest.approx(judge.stats[:2], rel=1e-12)
 
 
 def test_the_worst_images_have_their_boxes_and_map_is_in_every_view(zoo):
