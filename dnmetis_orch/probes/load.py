@@ -107,7 +107,7 @@ class UnderLoad(Phase):
             self.check_outputs(bench, lane, 0, ran)
         return 1e9 * sum(done) / elapsed
 
-    def serve(self, bench: "Bench", rate: float, start: int, count: int) -> Array:
+    def serve(self, bench: "Bench", rate: float, start: int, count: int, trial: int = 0) -> Array:
         """In the worker: one round. Its queue starts as the last round's ended, unless it is the
         first, or short rounds would hide how queues build up."""
         import numpy as np
@@ -118,7 +118,7 @@ class UnderLoad(Phase):
         # Apart in the pool, or all streams would meet its slow batches at once.
         starts = [(start + k * lane.size) // len(lanes) for k, lane in enumerate(lanes)]
         requests = [lane.requests_from(at) for lane, at in zip(lanes, starts, strict=True)]
-        seed, backlog = self.load.seed << 32 | start, bench.backlog_ns if start else 0
+        seed, backlog = self.load.seed << 32 | (start + trial), bench.backlog_ns if start else 0
         done, bench.backlog_ns = _core.time_load(requests, starts, rate, seed, backlog, rows)
         for lane, at, ran in zip(lanes, starts, done, strict=True):
             self.check_outputs(bench, lane, at, ran)

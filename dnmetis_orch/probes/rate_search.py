@@ -30,23 +30,36 @@ class _Outcome(NamedTuple):
     verdict: str
 
 
+def highest_held(points: list[LoadPoint]) -> float:
+    """A hold by luck does not count against a miss, at that rate or below, in a longer trial."""
+    held = [point for point in points if point.held]
+    missed = [point for point in points if not point.held]
+    standing = [
+        point.rate
+        for point in held
+        if not any(miss.rate <= point.rate and miss.requests >= point.requests for miss in missed)
+    ]
+    # Zero would claim that nothing held, on the word of a single stall.
+    return max(standing, default=min((point.rate for point in held), default=0))
+
+
 class _Search:
-    def __init__(self, probe: "RateSearch", worker: "Worker[Bench]") -> None:
-        self._probe, self._worker = probe, worker
+    def __init__(self, probe: "RateSearch", worker: "Worker[Bench]", step_seconds: float) -> None:
+        self._probe, self._worker, self._step_seconds = probe, worker, step_seconds
         self._mix, _ = worker.call(probe.warm_up)
         self._capacity = worker.call(probe.capacity, probe.settings.seconds / 4)
         self._outcomes: list[_Outcome] = []
         self._is_too_slow = False  # even without a queue
         self._step_down = _FIRST_STEP_DOWN
 
-    def _try(self, rate: float, requests: float, most_seconds: float) -> _Outcome:
+    def _try(self, rate: float, requests: float) -> _Outcome:
         from dnmetis_orch.judge.speed import judge_percentile
 
         probe, rate = self._probe, float(f"{rate:.4g}")
-        count = max(math.ceil(min(requests, rate * most_seconds)), LEAST_REQUESTS)
-        trial = Trial(
-            rate, probe.settings.streams, [self._worker.call(probe.serve, rate, 0, count)]
-        )
+        count = max(math.ceil(requests), LEAST_REQUESTS)
+        # Were all trials to replay one schedule, its luck would lean every step the same way.
+        rows = self._worker.call(probe.serve, rate, 0, count, len(self._outcomes))
+        trial = Trial(rate, probe.settings.streams, [rows])
         rule = Rule("", "max", probe.bound_ms, Figure("lower"))
         loaded, alone = (
             judge_percentile(rule, trial.series(self._mix, 0.99, with_waiting=each), 0.99).status
@@ -58,12 +71,15 @@ class _Search:
         self._outcomes.append(_Outcome(point, "failed" if trial.overload else loaded))
         return self._outcomes[-1]
 
-    def bisect(self, most_seconds: float) -> None:
-        low, high, settings = 0.0, self._capacity, self._probe.settings
+    def _usual_requests(self, rate: float) -> float:
+        settings = self._probe.settings
+        return max(min(settings.iterations, rate * self._step_seconds), rate * settings.seconds)
+
+    def bisect(self) -> None:
+        low, high = 0.0, self._capacity
         for _ in range(_BISECTIONS):
             rate = (low + high) / 2
-            requests = max(settings.iterations, rate * settings.seconds)
-            is_held = self._try(rate, requests, max(settings.seconds, most_seconds)).point.held
+            is_held = self._try(rate, self._usual_requests(rate)).point.held
             low, high = (rate, high) if is_held else (low, rate)
             if self._is_too_slow and not low:
                 return
@@ -74,17 +90,19 @@ class _Search:
         low = max((p.rate for p, verdict in outcomes if verdict == "passed"), default=0)
         failed = (p.rate for p, verdict in outcomes if verdict == "failed" and p.rate > low)
         high = min(failed, default=max(self._capacity, low))
-        held = max((p.rate for p, _ in outcomes if p.held and p.rate < high), default=0)
+        held = highest_held([p for p, _ in outcomes if low <= p.rate < high])
         return low, max(low, held), 0 if self._is_too_slow and not held else high
 
     def narrow(self, from_below: bool, effort: float, most_seconds: float) -> None:
         low, estimate, high = self._rates()
-        rate = (estimate + high) / 2
+        rate, from_below = (estimate + high) / 2, from_below and estimate > low
         if from_below:
             rate = max((low + estimate) / 2, estimate * self._step_down)
-        if rate > 0 and high - low > _FINEST * self._capacity:
-            requests = effort * runs_for_a_p99(1 / self._capacity)
-            if self._try(rate, requests, most_seconds).verdict != "passed" and from_below:
+        usual, most = self._usual_requests(rate), rate * most_seconds
+        # A trial squeezed into what time is left would miss the tail, and hold at any rate.
+        if most >= usual and high - low > _FINEST * self._capacity:
+            requests = min(max(usual, effort * runs_for_a_p99(1 / self._capacity)), most)
+            if self._try(rate, requests).verdict != "passed" and from_below:
                 self._step_down *= _FIRST_STEP_DOWN
 
     def readings(self) -> Readings:
@@ -134,9 +152,10 @@ class RateSearch(UnderLoad):
     def drive(self, workers: Workers, is_settled: IsSettled | None) -> list[Readings]:
         given, started = self.settings.max_seconds, time.monotonic()
         allowed = min(MOST_SECONDS if given is None else given, (workers[0].deadline - started) / 2)
-        searches = [_Search(self, worker) for worker in workers]
+        step_seconds = min(allowed, USUAL_SECONDS) / _BISECTIONS
+        searches = [_Search(self, worker, step_seconds) for worker in workers]
         for search in searches:
-            search.bisect(min(allowed, USUAL_SECONDS) / _BISECTIONS)
+            search.bisect()
         for step in range(_MOST_STEPS if is_settled else _STEPS_WITHOUT_A_TARGET):
             left, so_far = started + allowed - time.monotonic(), [s.readings() for s in searches]
             if left <= 0 or (is_settled or _has_a_floor)(so_far):

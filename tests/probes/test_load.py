@@ -6,6 +6,8 @@ import pytest
 from dnmetis_orch import InputError
 from dnmetis_orch.judge.targets import judge
 from dnmetis_orch.measurements import NO_BASELINE, Baseline, Figure, Measurement, Rule
+from dnmetis_orch.probes.rate_search import highest_held
+from dnmetis_orch.results import LoadPoint
 
 from support.models import make_om, python_backend
 
@@ -69,6 +71,45 @@ def test_the_search_stays_under_capacity_and_is_plotted(project):
     assert case.status == "failed"
     assert len(case.loads) >= 6
     assert "latency from arrival" in (project.out / "report.html").read_text()
+
+
+def test_the_search_ends_rather_than_squeeze_in_a_short_trial(project):
+    load, targets = {"latency_p99_ms": 500}, {"max_rate": {"min": 1}}
+    model = python_backend(project, "time.sleep(0.002)")
+    case = loaded(project, model, load, targets, seconds=0.3, max_seconds=2.1)
+    assert min(point.requests / point.rate for point in case.loads) > 0.299
+
+
+def test_each_trial_of_a_search_has_arrivals_of_its_own(project):
+    note_seeds = f"""
+from dnmetis_orch import _core
+def time_load(*arguments, real=_core.time_load):
+    with open({str(project / "seeds")!r}, "a") as file:
+        print(arguments[3], file=file)
+    return real(*arguments)
+_core.time_load = time_load
+"""
+    model = python_backend(project, "time.sleep(0.002)", setup=note_seeds)
+    case = loaded(project, model, {"latency_p99_ms": 500})
+    assert len(set((project / "seeds").read_text().split())) == len(case.loads) >= 6
+
+
+@pytest.mark.parametrize(
+    ("trials", "expected"),
+    [
+        ([(500, 1000, True), (560, 900, False), (584, 16, True)], 500),
+        ([(500, 1000, True), (560, 900, False), (584, 5000, True)], 584),
+        ([(500, 1000, True), (625, 1250, True), (700, 5000, False)], 625),
+        ([(500, 1000, True), (625, 1250, True), (400, 5000, False)], 500),
+        ([(500, 1000, False)], 0),
+    ],
+)
+def test_a_short_trial_that_held_does_not_outweigh_a_long_one_that_missed(trials, expected):
+    points = [
+        LoadPoint(rate=rate, requests=requests, held=held, p50_ms=1, p99_ms=2, utilization=0.5)
+        for rate, requests, held in trials
+    ]
+    assert highest_held(points) == expected
 
 
 def test_a_bound_that_one_request_misses_gives_no_rate(project):
