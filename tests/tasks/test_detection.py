@@ -13,6 +13,7 @@ from dnmetis_orch.datasets.geometry import Geometry
 from dnmetis_orch.datasets.images import ImageDataset
 from dnmetis_orch.metrics.box_decoders import BoxDecoder
 from dnmetis_orch.metrics.decode import Decode
+from dnmetis_orch.metrics.detection_scorer import _precision_of_category
 
 from support.models import DOUBLE, make_onnx, saved
 from support.project import views_of
@@ -149,6 +150,14 @@ def test_map_is_what_pycocotools_gives_for_the_whole_set_at_once(zoo, seed):
     judge.summarize()
     assert 0 < judge.stats[0] < judge.stats[1] < 1
     assert [case.metrics["map"], case.metrics["map50"]] == pytest.approx(judge.stats[:2], rel=1e-12)
+
+
+def test_an_object_counts_as_missed_where_nothing_of_its_category_was_found():
+    box = {"category_id": 3, "bbox": [30, 40, 40, 40], "area": 1600, "iscrowd": 0}
+    truth = [{**box, "image_id": image} for image in (0, 1)]
+    found = [{"image_id": 0, "bbox": box["bbox"], "score": 0.9}]
+    # Recall ends at a half, which is 51 of COCO's 101 points.
+    assert _precision_of_category(truth, found).mean() == pytest.approx(51 / 101)
 
 
 def test_the_worst_images_have_their_boxes_and_map_is_in_every_view(zoo):
