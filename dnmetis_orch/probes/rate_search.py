@@ -25,22 +25,46 @@ _FIRST_STEP_DOWN = 0.85
 _FINEST = 0.002  # of the capacity
 
 
-class _Outcome(NamedTuple):
+class Outcome(NamedTuple):
     point: LoadPoint
     verdict: str
 
 
-def highest_held(points: list[LoadPoint]) -> float:
+class Rates(NamedTuple):
+    low: float
+    estimate: float
+    high: float
+
+
+def _highest_held(points: list[LoadPoint]) -> float:
     """A hold by luck does not count against a miss, at that rate or below, in a longer trial."""
-    held = [point for point in points if point.held]
     missed = [point for point in points if not point.held]
-    standing = [
+    standing = (
         point.rate
-        for point in held
-        if not any(miss.rate <= point.rate and miss.requests >= point.requests for miss in missed)
-    ]
-    # Zero would claim that nothing held, on the word of a single stall.
-    return max(standing, default=min((point.rate for point in held), default=0))
+        for point in points
+        if point.held
+        and not any(miss.rate <= point.rate and miss.requests >= point.requests for miss in missed)
+    )
+    return max(standing, default=0)
+
+
+def rates_from(
+    outcomes: list[Outcome], capacity: float, bound_ms: float, *, is_too_slow: bool = False
+) -> Rates:
+    """`is_too_slow` says that the model was shown to miss the bound even without a queue."""
+    points = [outcome.point for outcome in outcomes]
+    low = max((p.rate for p, verdict in outcomes if verdict == "passed"), default=0)
+    failed = (p.rate for p, verdict in outcomes if verdict == "failed" and p.rate > low)
+    high = min(failed, default=max(capacity, low))
+    if estimate := max(low, _highest_held([p for p in points if low <= p.rate < high])):
+        return Rates(low, estimate, high)
+    if is_too_slow:
+        return Rates(0, 0, 0)
+    if any(p.held for p in points):
+        # Each hold was luck, so the rate lies lower than was tried. Zero would fail any target.
+        miss = min((p for p in points if not p.held), key=lambda p: p.rate)
+        estimate = miss.rate * min(bound_ms / miss.p99_ms, _FIRST_STEP_DOWN)
+    return Rates(0, estimate, high)
 
 
 class _Search:
@@ -48,11 +72,11 @@ class _Search:
         self._probe, self._worker, self._step_seconds = probe, worker, step_seconds
         self._mix, _ = worker.call(probe.warm_up)
         self._capacity = worker.call(probe.capacity, probe.settings.seconds / 4)
-        self._outcomes: list[_Outcome] = []
+        self._outcomes: list[Outcome] = []
         self._is_too_slow = False  # even without a queue
         self._step_down = _FIRST_STEP_DOWN
 
-    def _try(self, rate: float, requests: float) -> _Outcome:
+    def _try(self, rate: float, requests: float) -> Outcome:
         from dnmetis_orch.judge.speed import judge_percentile
 
         probe, rate = self._probe, float(f"{rate:.4g}")
@@ -68,7 +92,7 @@ class _Search:
         point = trial.point(probe.bound_ms)
         # Streams that share a device slow each other, which they would not at a lower rate.
         self._is_too_slow |= alone == "failed" and trial.streams == 1
-        self._outcomes.append(_Outcome(point, "failed" if trial.overload else loaded))
+        self._outcomes.append(Outcome(point, "failed" if trial.overload else loaded))
         return self._outcomes[-1]
 
     def _usual_requests(self, rate: float) -> float:
@@ -84,14 +108,10 @@ class _Search:
             if self._is_too_slow and not low:
                 return
 
-    def _rates(self) -> tuple[float, float, float]:
-        """The interval's lower end, the estimate, and the upper end."""
-        outcomes = self._outcomes
-        low = max((p.rate for p, verdict in outcomes if verdict == "passed"), default=0)
-        failed = (p.rate for p, verdict in outcomes if verdict == "failed" and p.rate > low)
-        high = min(failed, default=max(self._capacity, low))
-        held = highest_held([p for p, _ in outcomes if low <= p.rate < high])
-        return low, max(low, held), 0 if self._is_too_slow and not held else high
+    def _rates(self) -> Rates:
+        return rates_from(
+            self._outcomes, self._capacity, self._probe.bound_ms, is_too_slow=self._is_too_slow
+        )
 
     def narrow(self, from_below: bool, effort: float, most_seconds: float) -> None:
         low, estimate, high = self._rates()

@@ -6,7 +6,7 @@ import pytest
 from dnmetis_orch import InputError
 from dnmetis_orch.judge.targets import judge
 from dnmetis_orch.measurements import NO_BASELINE, Baseline, Figure, Measurement, Rule
-from dnmetis_orch.probes.rate_search import highest_held
+from dnmetis_orch.probes.rate_search import Outcome, rates_from
 from dnmetis_orch.results import LoadPoint
 
 from support.models import make_om, python_backend
@@ -94,22 +94,32 @@ _core.time_load = time_load
     assert len(set((project / "seeds").read_text().split())) == len(case.loads) >= 6
 
 
+def trial(rate, requests, p99_ms, verdict="inconclusive"):
+    point = LoadPoint(
+        rate=rate, requests=requests, p50_ms=1, p99_ms=p99_ms, utilization=0.5, held=p99_ms <= 5
+    )
+    return Outcome(point, verdict)
+
+
 @pytest.mark.parametrize(
-    ("trials", "expected"),
+    ("later", "expected"),
     [
-        ([(500, 1000, True), (560, 900, False), (584, 16, True)], 500),
-        ([(500, 1000, True), (560, 900, False), (584, 5000, True)], 584),
-        ([(500, 1000, True), (625, 1250, True), (700, 5000, False)], 625),
-        ([(500, 1000, True), (625, 1250, True), (400, 5000, False)], 500),
-        ([(500, 1000, False)], 0),
+        ([trial(560, 900, 6), trial(584, 16, 3)], (0, 500, 1000)),
+        ([trial(560, 900, 6), trial(584, 5000, 4.9)], (0, 584, 1000)),
+        ([trial(625, 1250, 4.9), trial(700, 5000, 9, "failed")], (0, 625, 700)),
+        ([trial(400, 5000, 10)], (0, 200, 1000)),
+        ([trial(400, 5000, 10, "failed")], (0, 200, 400)),
+        ([trial(400, 9000, 10), trial(450, 7000, 4, "passed")], (450, 500, 1000)),
     ],
 )
-def test_a_short_trial_that_held_does_not_outweigh_a_long_one_that_missed(trials, expected):
-    points = [
-        LoadPoint(rate=rate, requests=requests, held=held, p50_ms=1, p99_ms=2, utilization=0.5)
-        for rate, requests, held in trials
-    ]
-    assert highest_held(points) == expected
+def test_a_short_trial_that_held_does_not_outweigh_a_long_one_that_missed(later, expected):
+    assert rates_from([trial(500, 1000, 4), *later], 1000, 5) == expected
+
+
+def test_no_rate_is_found_only_where_none_held_or_the_model_alone_is_too_slow():
+    miss = trial(400, 5000, 10, "failed")
+    assert rates_from([miss], 1000, 5) == (0, 0, 400)
+    assert rates_from([trial(500, 20, 4), miss], 1000, 5, is_too_slow=True) == (0, 0, 0)
 
 
 def test_a_bound_that_one_request_misses_gives_no_rate(project):
