@@ -158,6 +158,43 @@ def test_a_clip_with_a_nan_is_wrong_data(zoo):
     assert exit_status(zoo) == 2
 
 
+@pytest.mark.parametrize(
+    ("keys", "comment"),
+    [
+        ({"format": "NIST"}, ""),  # as TIMIT's .WAV files are
+        ({"format": "RF64"}, ""),
+        ({"format": "WAVEX", "subtype": "PCM_24"}, ""),
+        ({"endian": "BIG"}, ""),
+        ({"subtype": "GSM610"}, ""),  # in which libsndfile cannot seek
+        ({}, "more than libsndfile's log holds " * 20),
+    ],
+    ids=["NIST", "RF64", "WAVEX", "RIFX", "GSM", "tagged"],
+)
+def test_each_kind_of_wav_is_read_unless_it_is_cut_short(zoo, keys, comment):
+    sound, rate = soundfile.read(zoo / "tunes/cab.flac", always_2d=True)
+    data = {"kind": "audio", "path": "one"}
+    with soundfile.SoundFile(clip := zoo / "one/cab.wav", "w", rate, 1, **keys) as file:
+        if comment:
+            file.title = file.artist = file.album = file.comment = comment
+        file.write(sound[:, 0])
+    assert listen(zoo, data=data).status == "passed"
+    clip.write_bytes(clip.read_bytes()[:-500])
+    with pytest.raises(InputError, match=r"cab\.wav: is cut short"):
+        listen(zoo, data=data)
+
+
+def test_clips_that_were_written_to_a_pipe_state_no_length(zoo):
+    wav, flac = (bytearray((zoo / "tunes" / n).read_bytes()) for n in ("beef.wav", "cab.flac"))
+    at = wav.index(b"data") + 4
+    wav[4:8] = wav[at : at + 4] = b"\xff" * 4
+    (zoo / "tunes/beef.wav").write_bytes(wav)
+    assert listen(zoo, targets=PERFECT).status == "passed"
+    flac[22:26] = bytes(4)
+    (zoo / "tunes/cab.flac").write_bytes(flac)
+    with pytest.raises(InputError, match=r"cab\.flac: does not state its length"):
+        listen(zoo)
+
+
 def test_masked_tokens_are_valid_unless_a_frame_has_no_other(tmp_path):
     (tmp_path / "v.json").write_text('["<blank>", "A", "B"]')
     frames = np.where(np.eye(3)[[1, 0, 2]], 0, -np.inf)

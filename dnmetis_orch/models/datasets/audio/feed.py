@@ -51,7 +51,8 @@ class AudioFeed:
         )
         try:
             with soundfile.SoundFile(io.BytesIO(raw)) as file:
-                channels, rate = file.read(dtype="float32", always_2d=True), file.samplerate
+                # Without a count, soundfile refuses the codings in which it cannot seek.
+                channels, rate = file.read(file.frames, "float32", always_2d=True), file.samplerate
                 if len(channels) < file.frames:
                     raise InputError(f"{path}: is cut short; copy it again")
         except soundfile.LibsndfileError as error:

@@ -1,10 +1,10 @@
 """The clips of a folder, and their transcripts."""
 
-import re
 from pathlib import Path
 
 from dnmetis_orch.base.errors import InputError, some
 from dnmetis_orch.base.files.digests import digest_of
+from dnmetis_orch.models.datasets.audio.headers import stated_sound
 from dnmetis_orch.models.datasets.audio.keys import AudioKeys
 from dnmetis_orch.models.datasets.audio.transcripts import read_transcripts, transcript_files
 from dnmetis_orch.models.datasets.dataset import files_under
@@ -15,9 +15,7 @@ from dnmetis_orch.models.datasets.splits import read_split
 from dnmetis_orch.models.extras import require_tasks
 
 MOST_SECONDS = 3600
-# libsndfile reads a file that is cut short, and says so only in its log.
-_CUT_SHORT = re.compile(r"^data : (\d+) \(should be (\d+)\)", re.MULTILINE)
-_UNKNOWN_SIZE = 0x7FFF0000  # and above: what a writer to a pipe puts in the header
+_NO_LENGTH = 2**63 - 1  # libsndfile's frames, of a FLAC that was written to a pipe
 
 
 def clips_under(root: Path) -> list[str]:
@@ -29,15 +27,18 @@ def _check_header(path: Path) -> None:
 
     try:
         with path.open("rb") as file:
-            header = soundfile.info(file)
+            header, sound = soundfile.info(file), stated_sound(file)
     except soundfile.LibsndfileError as error:
         raise InputError(f"{path}: not a readable WAV or FLAC ({error.error_string})") from None
-    for stated, found in _CUT_SHORT.findall(header.extra_info):
-        if int(found) < int(stated) < _UNKNOWN_SIZE:
+    if sound:
+        start, stated = sound
+        if (found := path.stat().st_size - start) < stated:
             raise InputError(
                 f"{path}: is cut short, with {found} of the {stated} bytes of sound that its "
                 "header states; copy it again"
             )
+    if header.frames == _NO_LENGTH:
+        raise InputError(f"{path}: does not state its length; encode it to a file, not to a pipe")
     if not 0 < (seconds := header.duration) <= MOST_SECONDS:
         raise InputError(f"{path}: lasts {seconds:g} s; a clip may last up to {MOST_SECONDS} s")
 
