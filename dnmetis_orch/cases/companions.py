@@ -13,6 +13,8 @@ def companions(path: Path) -> list[Path]:
         return external_data(path)
     if suffix == ".py":
         return sorted(path.parent.glob("*.py"))
+    if path.name == "tokenizer.json":  # where they differ, transformers goes by the later one
+        return [path.parent / "tokenizer_config.json", path.parent / "special_tokens_map.json"]
     beside = {
         ".om": [record_path(path), path.parent / "weight"],
         ".xml": [path.with_suffix(".bin")],

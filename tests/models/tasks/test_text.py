@@ -98,6 +98,73 @@ def test_a_pair_gets_its_types_and_each_input_its_own_dtype(zoo):
     ]
 
 
+def echoed_ids(zoo, rows, **keys):
+    (zoo / "pairs.csv").write_text(f"a,b\n{rows}\n")
+    make_onnx(zoo / "echo.onnx", ECHO)
+    data = {"kind": "text", "path": "pairs.csv", "text": ["a", "b"], "tokenizer": "tokenizer.json"}
+    case = run(zoo, "echo", data | keys, batch=2, save_outputs={"path": "saved"})
+    return case, np.load(zoo / "saved/row-1_0.npy").ravel().tolist()
+
+
+def edit_tokenizer(zoo, **keys):
+    path = zoo / "tokenizer.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | keys))
+
+
+@pytest.mark.parametrize(
+    ("strategy", "expected"),
+    [
+        ("LongestFirst", [2, 10, 10, 3, 12, 12, 3]),
+        ("OnlyFirst", [2, 10, 3, 12, 12, 12, 3]),
+        ("OnlySecond", [2, 10, 10, 10, 3, 12, 3]),
+    ],
+)
+def test_a_pair_is_cut_where_its_tokenizer_says(zoo, strategy, expected):
+    edit_tokenizer(zoo, truncation={"max_length": 7, "strategy": strategy, "stride": 0})
+    assert echoed_ids(zoo, "right right right,exact exact exact")[1] == expected
+
+
+def test_a_single_text_is_cut_whatever_its_tokenizer_says_of_pairs(zoo):
+    edit_tokenizer(zoo, truncation={"max_length": 4, "strategy": "OnlySecond", "stride": 0})
+    assert echoed_ids(zoo, "right right right,exact", text="a")[1] == [2, 10, 10, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "expected"),
+    [
+        ("tokenizer_config.json", {"pad_token": "[SEP]"}, [2, 10, 3, 3]),
+        ("tokenizer_config.json", {"pad_token": None, "padding_side": "left"}, [0, 2, 10, 3]),
+        ("special_tokens_map.json", {"pad_token": {"content": "[SEP]"}}, [2, 10, 3, 3]),
+    ],
+)
+def test_padding_is_as_the_files_beside_the_tokenizer_say(zoo, name, settings, expected):
+    """GPT-2's and Llama's classifiers find a text's end by the pad token, and not by the mask."""
+    rows = "right,\nright exact,"
+    before, _ = echoed_ids(zoo, rows, text="a")
+    (zoo / name).write_text(json.dumps(settings))
+    case, ids = echoed_ids(zoo, rows, text="a")
+    assert ids == expected
+    assert case.dataset_digest != before.dataset_digest
+
+
+def test_the_side_to_cut_may_be_given_beside_the_tokenizer(zoo):
+    (zoo / "tokenizer_config.json").write_text('{"truncation_side": "left"}')
+    assert echoed_ids(zoo, "right exact,", text="a", max_length=3)[1] == [2, 12, 3]
+
+
+def test_settings_that_change_nothing_keep_the_datasets_digest(zoo):
+    before = run(zoo, "critic", REVIEWS)
+    (zoo / "tokenizer_config.json").write_text('{"pad_token": "[PAD]", "padding_side": "right"}')
+    assert run(zoo, "critic", REVIEWS).dataset_digest == before.dataset_digest
+
+
+def test_a_guessed_pad_token_is_warned_of(zoo):
+    path = zoo / "tokenizer.json"
+    path.write_text(path.read_text().replace("[PAD]", "!"))
+    assert not any("pad_token" in note for note in run(zoo, "critic", REVIEWS).notes)
+    assert any("pad_token" in note for note in run(zoo, "critic", REVIEWS, batch=4).notes)
+
+
 def test_f1_is_the_mean_over_classes(zoo):
     rows = ["fast\t1"] * 6 + ["slow\t0", "slow\t1", "fast\t0", "right\t0"]
     (zoo / "reviews.tsv").write_text("\n".join(["sentence\tlabel", *rows]))

@@ -4,14 +4,15 @@ from collections.abc import Generator
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tokenizers import Encoding, Padding, Truncation
+from tokenizers import Encoding, Truncation
 
-from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.base.files.digests import hash_path
+from dnmetis_orch.base.errors import WARNING, InputError
+from dnmetis_orch.base.files.digests import digest_of, hash_path
 from dnmetis_orch.cases.concerns import Note
 from dnmetis_orch.models.datasets.dataset import misfit_note
 from dnmetis_orch.models.datasets.samples import Index, Intake, Sample, require_unchanged
 from dnmetis_orch.models.datasets.sequences import Lengths, as_input, in_batches, roles_of
+from dnmetis_orch.models.datasets.text.fitting import pad_id_of, read_fitting
 from dnmetis_orch.models.datasets.text.index import read_tokenizer
 from dnmetis_orch.models.datasets.text.keys import ROLE_SIGNS, TextKeys
 from dnmetis_orch.tensors.spec import Array
@@ -24,9 +25,10 @@ class TextFeed:
 
     def __init__(self, spec: TextKeys, index: Index, intake: Intake) -> None:
         tokenizer = read_tokenizer(spec)
-        require_unchanged(
-            spec.tokenizer, hash_path(spec.tokenizer), index.file_digests["tokenizer"][0]
-        )
+        self._fitting = read_fitting(spec.tokenizer, tokenizer)
+        of_the_file, of_the_fitting = index.file_digests["tokenizer"]
+        require_unchanged(spec.tokenizer, hash_path(spec.tokenizer), of_the_file)
+        require_unchanged(spec.tokenizer, digest_of(list(self._fitting)), of_the_fitting)
         self._spec, self._index, self._intake = spec, index, intake
         self._tokenizer = tokenizer.compile()
         self._roles = roles_of(intake.specs, spec.inputs, ROLE_SIGNS)
@@ -36,10 +38,11 @@ class TextFeed:
         self._most = min(filter(None, [self._declared, self._lengths.most]), default=None)
         self._truncation = None
         if self._most:
-            self._truncation = Truncation(self._most, direction=own.direction if own else "right")
-        known = (self._tokenizer.token_to_id(token) for token in ("[PAD]", "<pad>"))
-        pad_id = next((each for each in known if each is not None), 0)
-        self._padding = tokenizer.padding or Padding(pad_id=pad_id)
+            # The library refuses only_second for a text that has no second.
+            strategy = own.strategy if own and len(spec.text) > 1 else "longest_first"
+            self._truncation = Truncation(self._most, strategy, self._fitting.truncation_side)
+        self._pad_id = pad_id_of(self._fitting, tokenizer, self._tokenizer)
+        self._pad_type_id = tokenizer.padding.pad_type_id if tokenizer.padding else 0
         unknown = (self._tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>"))
         self._unknown_id = next((each for each in unknown if each is not None), None)
         self._truncated = self._padded = self._tokens = self._unknown = 0
@@ -66,14 +69,14 @@ class TextFeed:
 
     def _sample(self, position: int, encoding: Encoding, length: int) -> Sample:
         index, count = self._index, len(encoding)
-        tokens = slice(-count, None) if self._padding.direction == "left" else slice(count)
+        tokens = slice(-count, None) if self._fitting.padding_side == "left" else slice(count)
         self._padded += length > count
 
         def padded(role: str) -> Array:
             choices: dict[str, tuple[ArrayLike, int]] = {
-                "ids": (encoding.ids, self._padding.pad_id),
+                "ids": (encoding.ids, self._pad_id or 0),
                 "mask": (1, 0),
-                "type_ids": (encoding.type_ids, self._padding.pad_type_id),
+                "type_ids": (encoding.type_ids, self._pad_type_id),
                 "positions": (range(count), 0),
             }
             values, filler = choices[role]
@@ -114,6 +117,11 @@ class TextFeed:
                 "tell it so"
             )
             notes.append(misfit_note(message, "padding", is_gated=is_gated))
+        if self._padded and self._pad_id is None:
+            notes.append(
+                f"{WARNING}{self._spec.tokenizer}: names no pad token, so the id 0 was used; if "
+                "the model has another, give pad_token in a tokenizer_config.json beside it"
+            )
         if self._unknown > _MOST_UNKNOWN * self._tokens:
             message = (
                 f"{self._spec.tokenizer}: does not know {self._unknown} of the {self._tokens} "

@@ -9,6 +9,7 @@ from dnmetis_orch.base.files.text import read_text
 from dnmetis_orch.models.datasets.labels import whole_number
 from dnmetis_orch.models.datasets.samples import Index
 from dnmetis_orch.models.datasets.splits import read_split
+from dnmetis_orch.models.datasets.text.fitting import overrides_the_tokenizer, read_fitting
 from dnmetis_orch.models.datasets.text.keys import TextKeys
 from dnmetis_orch.models.datasets.text.table import read_columns
 from dnmetis_orch.models.extras import require_tasks
@@ -53,7 +54,7 @@ def _rows(spec: TextKeys, text: str) -> dict[str, tuple[tuple[str, ...], int | N
 
 def index_text(spec: TextKeys, base: Path) -> Index:
     require_tasks("a text dataset", "tokenizers")
-    read_tokenizer(spec)
+    fitting = read_fitting(spec.tokenizer, loaded := read_tokenizer(spec))
     text, notes = read_text(spec.path, encoding=spec.encoding)
     rows = _rows(spec, text)
     split = read_split(spec, base, lambda name: name.lower() if name.lower() in rows else None)
@@ -62,12 +63,15 @@ def index_text(spec: TextKeys, base: Path) -> Index:
     texts = [rows[name][0] for name in names]
     labels = [rows[name][1] for name in names] if spec.label else []
     tokenizer = hash_path(spec.tokenizer)
+    content: list[object] = [texts, labels, tokenizer, spec.max_length, spec.inputs]
+    if overrides_the_tokenizer(fitting, loaded):  # only then, so that pinned digests still match
+        content.append(list(fitting))
     return Index(
         names,
         labels or None,
-        digest_of([texts, labels, tokenizer, spec.max_length, spec.inputs]),
+        digest_of(content),
         notes=notes + (split.notes if split else []),
-        file_digests={"tokenizer": [tokenizer]},
+        file_digests={"tokenizer": [tokenizer, digest_of(list(fitting))]},
         before_limit=len(chosen),
         texts=texts,
     )

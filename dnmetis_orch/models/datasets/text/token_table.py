@@ -33,7 +33,7 @@ def check_token_ids(spec: TextKeys, index: Index, model: Path) -> None:
     if rows is not None and max(tokenizer.get_vocab().values()) >= rows:
         for name, (first, *second) in zip(index.names, index.texts, strict=True):
             text = (first, *second) if second else first
-            if (highest := max(tokenizer.encode(text).ids, default=0)) >= rows:
+            if (highest := max(tokenizer.encode(text, truncation=None).ids, default=0)) >= rows:
                 raise InputError(
                     f"{spec.tokenizer}: gives {name} the id {highest}, but {model} knows only "
                     f"{rows} tokens; use the model's own tokenizer"
