@@ -84,7 +84,9 @@ def test_a_finding_has_its_line_in_every_view(project):
     assert (right["status"], right["kernel_ran"]) == ("passed", "cpu")
 
 
-@pytest.mark.parametrize("name", ["no_flag_after_copy_in", "output_not_cleared", "set_dropped"])
+@pytest.mark.parametrize(
+    "name", ["no_flag_after_copy_in", "output_not_cleared", "set_dropped", "input_rounded_down"]
+)
 def test_a_seeded_fault_fails_at_its_line(project, name):
     (case,) = seeded(project, name).apply().cases
     assert case.status == "failed"

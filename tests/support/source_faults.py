@@ -181,7 +181,7 @@ FAULTS = {
     ),
     "best_partly_filled": Fault(
         "peak", "infinity(), kTile)", "infinity(), min(kTile, plan.size))", "uninitialized",
-        "tile.GetValue",
+        "ReduceMax(tile, best",
     ),
     # Types.
     "cast_with_no_such_mode": Fault("row_sum", "CAST_NONE", "CAST_RINT", "misuse", "Cast("),

@@ -109,7 +109,12 @@ void select(Operand out, Local bits, Operand left, Operand right, const void* sc
            any_set(from.undefined, element));
       if (!(own.data[lane / 8] >> lane % 8 & 1)) move_bytes(to, from, element);
       if (is_undefined) std::memset(to.undefined, 0xFF, element);
-      if (is_undefined && !core().first_reader) core().first_reader = of_the_bits;
+      // As of two operands, the one that is undefined sooner counts. In a tie, the bits do.
+      const int64_t position = repeat * repeats.lanes() + lane;
+      if (is_undefined && (!core().first_reader || position <= core().first_undefined)) {
+        core().first_reader = of_the_bits;
+        core().first_undefined = position;
+      }
     });
     repeats.store(out, repeat, chosen);
   }
