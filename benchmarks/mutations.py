@@ -115,7 +115,7 @@ def statuses(project: Project, body: str, plain: Path, **keys: object) -> list[s
     }
     project.write(
         toolkit={"path": "emulated", "soc": "Ascend910B3", "emulate_precision": True},
-        opps=[{"package": make_vendor(project / "v", ops=["Gate"], body=body)}],
+        opps=[{"package": make_vendor(project / "v", ops=["Gate"], soc="ascend910b", body=body)}],
         datasets={"d": {"kind": "tensors", "inputs": {"data": "data"}, "whole_batches": True}},
         models=[in_float32 | default, in_float32 | usual, entry | default | {"name": "float16"}],
     )

@@ -87,6 +87,10 @@ RIGHT = {
         "DataCopy(a, in, 8); PipeBarrier<PIPE_MTE2>(); DataCopy(a, in[8], 8); Duplicate(b, 9.0f, 8); ALL;"
         "auto own = out[8 * GetBlockIdx()]; DataCopy(own, b, 8); PipeBarrier<PIPE_MTE3>(); DataCopy(own, a, 8);"
     ),
+    "reads a scalar between two copies in": (
+        "Duplicate(b, 9.0f, 8); DataCopy(a, in, 8); if (b(0) < 0) return; DataCopy(a, in[8], 8); ALL;"
+        "DataCopy(out[8 * GetBlockIdx()], a, 8);"
+    ),
     "copies the same values twice": "DataCopy(a, in, 8); DataCopy(a, in, 8); ALL; DataCopy(out, a, 8); DataCopy(out, a, 8);",
     "reads its neighbour's part and drops it": (
         "auto own = in[8 * GetBlockIdx()]; DataCopy(a, own, 16); ALL; Adds(a, a, 1.0f, 16); ALL;"

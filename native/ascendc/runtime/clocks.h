@@ -54,6 +54,7 @@ class PipeClocks {
   bool may_overtake(Pipe pipe, Time earlier) const {
     return finished_[pipe] < earlier && earlier < now(pipe);
   }
+  void presume_finished(Pipe pipe) { finished_[pipe] = now(pipe); }
   void scalar_waits_for(Pipe pipe) { wait(kScalar, once_done(pipe)); }
   void drain() {
     for (const Pipe pipe : {kVector, kCopyIn, kCopyOut}) scalar_waits_for(pipe);

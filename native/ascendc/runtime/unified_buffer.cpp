@@ -64,6 +64,8 @@ void UnifiedBuffer::order_scalar_access(Pipe pipe, const Buffer& used, bool is_w
     const Time last = std::max(kind.last_written[other], is_write ? kind.last_read[other] : 0);
     if (!clocks.has_seen(kScalar, other, last)) clocks.scalar_waits_for(other);
   }
+  // It may put its wait for another buffer here too, so no later copy in is sure to be in a race.
+  if (!is_write) clocks.presume_finished(kCopyIn);
 }
 
 void UnifiedBuffer::report_race(Pipe pipe, Pipe other, Stamp stamp, const char* ours,
