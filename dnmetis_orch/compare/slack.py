@@ -44,9 +44,9 @@ class MeasuredSlack:
     def __init__(self, actual: Array, expected: Array, tolerances: Tolerances) -> None:
         self._actual, self._expected = actual.reshape(expected.shape), expected.astype(float)
         sizes = _finite(abs(self._expected))
-        usual = tolerances.atol_at(sizes.max()) + tolerances.rtol * sizes
+        self._usual = tolerances.atol_at(sizes.max()) + tolerances.rtol * sizes
         with np.errstate(invalid="ignore"):
-            self._excess = _finite(abs(self._actual.astype(float) - self._expected) - usual)
+            self._excess = _finite(abs(self._actual.astype(float) - self._expected) - self._usual)
         self._squares, self._runs = np.zeros(expected.shape), 0
         self._reproduced = np.zeros(expected.shape, bool)  # as where rounding tips an ArgMax
         self.values: Array = np.zeros(expected.shape)
@@ -70,5 +70,7 @@ class MeasuredSlack:
         nearby = np.maximum.reduce(np.broadcast_arrays(*_among_neighbours(deviation)))
         by_neighbours = np.minimum(_NEIGHBOURS_QUARTILES * nearby, _MOST_OWN_DEVIATIONS * deviation)
         by_itself = _OWN_DEVIATIONS * np.sqrt(self._squares / MOST_RUNS)
-        self.values = np.where(self._reproduced, np.inf, np.maximum(by_neighbours, by_itself))
+        # The usual tolerance is for rounding inside kernels. Independent errors add in quadrature.
+        beyond_usual = np.hypot(np.maximum(by_neighbours, by_itself), self._usual) - self._usual
+        self.values = np.where(self._reproduced, np.inf, beyond_usual)
         return bool((self._excess <= self.values).all())

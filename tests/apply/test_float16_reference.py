@@ -65,18 +65,31 @@ def test_a_small_fault_still_fails_in_float16(project):
     assert exit_status(project) == 1
 
 
-def test_a_model_that_keeps_float32_gets_no_allowance(project):
-    rounded = "r = Relu (x) h = Cast <to = 10> (r) y = Cast <to = 1> (h)"
-    run(project, two_layers(project), rounded)
+def rounded(expression, name, to=onnx.TensorProto.FLOAT16):
+    narrow = f"{name}2 = Cast <to = {to}> ({name}1)"
+    return f"{name}1 = {expression} {narrow} {name} = Cast <to = 1> ({name}2) "
+
+
+def test_rounding_inside_a_kernel_passes_and_bfloat16s_does_not(project):
+    """The outputs are small enough that rounding explains about as much as the usual tolerance."""
+    path, fill = two_layers(project), {"range": [-0.12, 0.12], "samples": 8}
+    third = "r = Relu (x) k = Constant <value_float = 3.0> () " + rounded("Div (r, k)", "d")
+    run(project, path, third + "y = Mul (d, k)", fill=fill)
     assert exit_status(project) == 0
-    run(project, two_layers(project), rounded, atc=ORIGIN)
+    run(project, path, rounded("Relu (x)", "y", onnx.TensorProto.BFLOAT16), fill=fill)
+    assert exit_status(project) == 1
+
+
+def test_a_model_that_keeps_float32_gets_no_allowance(project):
+    run(project, two_layers(project), rounded("Relu (x)", "y"))
+    assert exit_status(project) == 0
+    run(project, two_layers(project), rounded("Relu (x)", "y"), atc=ORIGIN)
     assert exit_status(project) == 1
 
 
 def test_nodes_that_keep_float32_get_no_allowance(project):
     (project / "keep.cfg").write_text("one\nact\ntwo\n")
-    rounded = "r = Relu (x) h = Cast <to = 10> (r) y = Cast <to = 1> (h)"
-    run(project, two_layers(project), rounded, atc={"keep_dtype": "keep.cfg"})
+    run(project, two_layers(project), rounded("Relu (x)", "y"), atc={"keep_dtype": "keep.cfg"})
     assert exit_status(project) == 1
 
 
