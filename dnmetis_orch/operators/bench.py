@@ -39,6 +39,7 @@ from dnmetis_orch.tensors.arrays import write_npy
 from dnmetis_orch.tensors.spec import Array, dtype_of
 
 _COPIES = 6  # of a trial's inputs and outputs, that the worker holds at once
+_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 _NO_BROADCAST = "its own shape inference does not broadcast; if it does, give inputs such shapes"
 
@@ -102,9 +103,9 @@ class OperatorBench:
     def prepare(self, trial: Trial) -> Prepared:
         sizes = (dtype_of(plan.dtype).itemsize for plan in self._space.inputs)
         needed = _COPIES * self._space.elements(trial) * max(sizes, default=0)
-        if needed > (memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+        if needed > _MEMORY:
             raise NotForIt(
-                f"it needs {needed >> 30:,} GiB of memory, and this host has {memory >> 30}"
+                f"it needs {needed >> 30:,} GiB of memory, and this host has {_MEMORY >> 30}"
             )
         try:
             return self._preparer.prepare(trial)

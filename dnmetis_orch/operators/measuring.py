@@ -42,9 +42,8 @@ _NOT_REFUSED = "the case expects the operator to refuse it, and it did not"
 
 
 def _size_bands(space: Space, ran: list[Ran], failed: list[bool]) -> list[SizeBand]:
-    bands = [
-        next((b for b in _BANDS if space.elements(each.trial) <= b), _BANDS[-1]) for each in ran
-    ]
+    sizes = (space.elements(each.trial) for each in ran)
+    bands = [next((band for band in _BANDS if size <= band), _BANDS[-1]) for size in sizes]
     trials, failures = (
         Counter(bands),
         Counter(b for b, bad in zip(bands, failed, strict=True) if bad),

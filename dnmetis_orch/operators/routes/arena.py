@@ -72,9 +72,9 @@ class Region:
         if (values := self.fill if self.initial is None else self.initial) is None:
             return None
         if not self.strided:
-            return np.broadcast_to(
-                np.asarray(values).astype(self.dtype, copy=False), self.shape
-            ).reshape(-1)
+            array = np.asarray(values).astype(self.dtype, copy=False)
+            whole = array if array.shape == self.shape else np.broadcast_to(array, self.shape)
+            return whole.reshape(-1)
         stored = np.full(self.size, poison, np.uint8)
         self.view(stored)[...] = values
         return stored.view(self.dtype)
@@ -113,6 +113,7 @@ class Arena:
         self._regions: list[Region] = []
         self._inputs_end = self._end = self._workspace_size = 0
         self._workspace_guards = np.empty((2, _LEAST_GUARD), np.uint8)
+        self._guard_places = [guard.ctypes.data for guard in self._workspace_guards]
 
     def lay_out(self, regions: list[Region]) -> None:
         """The inputs come first."""
@@ -156,11 +157,11 @@ class Arena:
 
     def _workspace_strays(self, poison: Poison) -> Iterator[Stray]:
         size, guards = self._workspace_size, self._workspace_guards
-        for guard, offset in zip(guards, (0, _LEAST_GUARD + size), strict=True) if size else ():
-            self.device.copy(
-                guard.ctypes.data, self._workspace.address + offset, _LEAST_GUARD, to_device=False
-            )
-        if size and (changed := guards != poison.in_outputs).any():
+        if not size:
+            return
+        for place, offset in zip(self._guard_places, (0, _LEAST_GUARD + size), strict=True):
+            self.device.copy(place, self._workspace.address + offset, _LEAST_GUARD, to_device=False)
+        if (changed := guards != poison.in_outputs).any():
             yield from strays("the workspace", size, changed[0], changed[1], self._has_padding)
 
     def _bring_back(self, poison: Poison) -> tuple[list[Array], Array | None]:

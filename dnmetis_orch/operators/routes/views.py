@@ -1,5 +1,6 @@
 """How a tensor that is not contiguous lies in its storage. All is counted in elements."""
 
+from functools import lru_cache
 from itertools import accumulate
 from operator import mul
 from typing import NamedTuple
@@ -15,6 +16,7 @@ class View(NamedTuple):
     offset: int = 0
 
 
+@lru_cache
 def contiguous(shape: Shape) -> View:
     return View(shape, tuple([*accumulate(shape[:0:-1], mul, initial=1)][: len(shape)][::-1]))
 

@@ -58,10 +58,10 @@ class Trial:
         return float(term) if NOT_FINITE.fullmatch(term) else evaluate(term, self.dims)
 
     def shape_of(self, template: Template) -> Shape:
-        parts = (
-            self.leading if dim == MORE_DIMS else (max(0, self.size_of(dim)),) for dim in template
-        )
-        return tuple(size for part in parts for size in part)
+        shape: Shape = ()
+        for dim in template:
+            shape += self.leading if dim == MORE_DIMS else (max(0, self.size_of(dim)),)
+        return shape
 
 
 @dataclass(frozen=True)
