@@ -19,7 +19,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from dnmetis_orch.base.files.digests import usable_cores
+from dnmetis_orch.base.host import usable_cores
 from dnmetis_orch.models.datasets.samples import Intake
 from dnmetis_orch.models.expansion import model_cases
 from dnmetis_orch.models.probes.bench import Bench

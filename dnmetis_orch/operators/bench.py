@@ -1,6 +1,5 @@
 """One operator on one device, inside a worker."""
 
-import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -15,6 +14,7 @@ from dnmetis_orch.ascendc.line_counts import Lines, forget_lines, lines_run
 from dnmetis_orch.ascendc.observation import Observation
 from dnmetis_orch.ascendc.watch import Watch, watching
 from dnmetis_orch.base.errors import InputError
+from dnmetis_orch.base.host import host_memory
 from dnmetis_orch.base.processes.worker_main import Channel
 from dnmetis_orch.cann.soc import saturates
 from dnmetis_orch.cases.user_code.hook import shared_hook
@@ -39,7 +39,6 @@ from dnmetis_orch.tensors.arrays import write_npy
 from dnmetis_orch.tensors.spec import Array, dtype_of
 
 _COPIES = 6  # of a trial's inputs and outputs, that the worker holds at once
-_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 _NO_BROADCAST = "its own shape inference does not broadcast; if it does, give inputs such shapes"
 
@@ -103,9 +102,9 @@ class OperatorBench:
     def prepare(self, trial: Trial) -> Prepared:
         sizes = (dtype_of(plan.dtype).itemsize for plan in self._space.inputs)
         needed = _COPIES * self._space.elements(trial) * max(sizes, default=0)
-        if needed > _MEMORY:
+        if needed > (memory := host_memory()):
             raise NotForIt(
-                f"it needs {needed >> 30:,} GiB of memory, and this host has {_MEMORY >> 30}"
+                f"it needs {needed >> 30:,} GiB of memory, and this host has {memory >> 30}"
             )
         try:
             return self._preparer.prepare(trial)

@@ -16,7 +16,8 @@ from dnmetis_orch.ascendc.failures import Lacking
 from dnmetis_orch.ascendc.host_code import defined_in, own_digests
 from dnmetis_orch.ascendc.sources import file_stem
 from dnmetis_orch.base.errors import InputError, RunError
-from dnmetis_orch.base.files.digests import recall, remember, usable_cores
+from dnmetis_orch.base.files.digests import recall, remember
+from dnmetis_orch.base.host import usable_cores
 from dnmetis_orch.packages.contents import Contents, member_name, require_within_limits
 from dnmetis_orch.packages.facts import TBE
 from dnmetis_orch.packages.layout import Vendor

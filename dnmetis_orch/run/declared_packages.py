@@ -7,7 +7,7 @@ from contextvars import copy_context
 from pathlib import Path
 
 from dnmetis_orch.base.errors import RunError, outcome_of, raise_together, some
-from dnmetis_orch.base.files.digests import usable_cores
+from dnmetis_orch.base.host import usable_cores
 from dnmetis_orch.cann.environment import CUSTOM_OPP_PATH
 from dnmetis_orch.cann.toolkit import Toolkit, find_toolkit
 from dnmetis_orch.cases.setup import Setup

@@ -1,13 +1,12 @@
 """The executor for this host's devices: one case at a time on each, or on each core."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import cached_property
 from itertools import groupby
 
 from dnmetis_orch.base.errors import InputError, outcome_of
-from dnmetis_orch.base.files.digests import usable_cores
+from dnmetis_orch.base.host import host_memory, usable_cores
 from dnmetis_orch.base.processes.children import Children
 from dnmetis_orch.cases.case import Case
 from dnmetis_orch.cases.case_run import CaseRun
@@ -67,8 +66,7 @@ class LocalExecutor:
             self._scenario.devices,
             [pair for pair in built if pair[0].needs_no_device],
         )
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        cores = max(1, min(usable_cores(), memory // _BYTES_FOR_A_CORE))
+        cores = max(1, min(usable_cores(), host_memory() // _BYTES_FOR_A_CORE))
         yield from self._in_lanes(anywhere, [[] for _ in range(cores)])
         yield from self._in_lanes(
             [pair for pair in built if not pair[0].needs_no_device],

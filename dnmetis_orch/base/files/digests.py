@@ -15,6 +15,7 @@ from typing import Any
 
 from dnmetis_orch.base.files import write_atomically
 from dnmetis_orch.base.files.caches import INDEX
+from dnmetis_orch.base.host import usable_cores
 
 CLOCK_TICK_NS = 20_000_000  # twice the longest tick with which Linux stamps files
 _COARSE_TICK_NS = 2_000_000_000
@@ -155,7 +156,3 @@ def hash_path(path: Path) -> str:
         return hash_files(str(path.parent), {path.name: path.stat()}, path.name)[0]
     found = {name: (path / name).stat() for name in files_under(path)}
     return digest_of([list(found), hash_files(str(path), found, "tree")])
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))

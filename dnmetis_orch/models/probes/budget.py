@@ -1,10 +1,11 @@
 """How long a model is timed, and how much of its dataset is kept for that."""
 
 import math
-import os
 import re
 from collections.abc import Collection
 from typing import Any, NamedTuple
+
+from dnmetis_orch.base.host import host_memory
 
 MOST_BATCHES = 4096
 _USUAL_POOL_BYTES, _MOST_POOL_BYTES = 256 << 20, 4 << 30
@@ -62,7 +63,6 @@ class Timing(NamedTuple):
 
         named = (re.match(r"(?:execute|latency|loaded)_p(\d\d)_ms", name) for name in targets)
         needed = max((least_trials(1 - int(n[1]) / 100) for n in named if n), default=0)
-        host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        most = max(_USUAL_POOL_BYTES, min(_MOST_POOL_BYTES, host // 8))
+        most = max(_USUAL_POOL_BYTES, min(_MOST_POOL_BYTES, host_memory() // 8))
         wanted = needed * 3 // 2  # so that one may be slow
         return Budget(_USUAL_POOL_BYTES, most, wanted, has_a_mean=any(map(is_a_mean, targets)))

@@ -12,7 +12,8 @@ import numpy as np
 from xxhash import xxh3_128
 
 from dnmetis_orch.base.errors import InputError
-from dnmetis_orch.base.files.digests import digest_of, hash_file, usable_cores
+from dnmetis_orch.base.files.digests import digest_of, hash_file
+from dnmetis_orch.base.host import usable_cores
 from dnmetis_orch.cases.user_code.hook import Hook
 from dnmetis_orch.models.datasets.images.crop_cache import CropCache, Store
 from dnmetis_orch.models.datasets.images.keys import ImageKeys
